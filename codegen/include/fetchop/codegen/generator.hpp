@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "fetchop/codegen/options.hpp"
+#include "fetchop/codegen/plan.hpp"
+#include "fetchop/codegen/target.hpp"
+#include "fetchop/expr/analysis/effects.hpp"
+
+namespace fetchop {
+
+/// The arguments of one launch, as far as the choice of code depends on them.
+struct Situation {
+  /// The extents and scalars, by `Symbol::slot`.
+  std::vector<Constant> scalars;
+  PerSymbol<Layout> layouts;
+  /// The most scalars that any argument reaches into its buffer.
+  i64 reach = 0;
+};
+
+/// All that shapes the code. Many sizes share one variant, so a new size is seldom a new compile.
+struct Variant {
+  struct Array {
+    Layout layout;
+    Strategy strategy = Strategy::direct;
+    bool operator==(const Array&) const = default;
+  };
+
+  PerSymbol<Array> arrays;
+  /// One work-item does everything.
+  bool serial = false;
+  /// Every size and offset is below 2^30, and index arithmetic is 32 bits wide.
+  bool narrow = false;
+  /// Local copies hold a part of their array at a time.
+  bool windowed = false;
+
+  bool operator==(const Variant&) const = default;
+};
+
+struct Analysis;
+
+/// Generates code for one kernel on one target. It analyses once, so that choosing a variant is
+/// cheap enough for every launch. Its functions are safe to call from many threads.
+class Generator {
+ public:
+  Generator(const Kernel& kernel, const Target& target, const CompileOptions& options = {});
+
+  [[nodiscard]] const KernelData& kernel() const;
+  [[nodiscard]] const ArrayEffects& effects(SymbolId array) const;
+  /// The most scratch that a launch may use, in bytes.
+  [[nodiscard]] i64 scratch_budget() const;
+  /// Whether each item owns its element of both arrays, if they are one view.
+  [[nodiscard]] bool items_own_both(SymbolId a, SymbolId b) const;
+
+  /// Throws an `ArgumentError` for an extent or bound that is negative or too large.
+  [[nodiscard]] Variant choose(const Situation& situation) const;
+  /// Throws a `CapabilityError` if the target cannot run the kernel.
+  [[nodiscard]] Plan plan(const Variant& variant) const;
+  /// For each atomic: its strategy, why, and what stood in the way of a faster one.
+  [[nodiscard]] std::string explain(const Situation& situation) const;
+
+ private:
+  std::shared_ptr<const Analysis> analysis_;
+};
+
+/// What to generate for when there are no arguments. Sizes that are left out are taken to be many
+/// items and few cells, and arrays to be dense.
+struct Assumptions {
+  std::map<std::string, Literal, std::less<>> sizes{};
+  std::map<std::string, Layout, std::less<>> layouts{};
+};
+
+Plan generate(const Kernel& kernel, const Target& target, const CompileOptions& options = {},
+              const Assumptions& assumptions = {});
+std::string explain(const Kernel& kernel, const Target& target, const CompileOptions& options = {},
+                    const Assumptions& assumptions = {});
+
+}  // namespace fetchop

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "fetchop/expr/type.hpp"
+
+namespace fetchop {
+
+/// How the atomics on one array are carried out. No strategy changes what a kernel means.
+enum class Strategy : u8 { direct, serial, owned, registers, private_copies, local_copies };
+
+inline constexpr std::array<std::string_view, 6> strategy_names{"direct",    "serial",  "owned",
+                                                                "registers", "private", "local"};
+
+constexpr std::string_view name_of(Strategy strategy) {
+  return strategy_names[static_cast<u8>(strategy)];
+}
+std::optional<Strategy> strategy_named(std::string_view name);
+
+struct CompileOptions {
+  /// Used for every array where it is legal; the rest keep the automatic choice.
+  std::optional<Strategy> strategy{};
+  /// Leaves out all checks. A bad index or a zero divisor is then undefined behaviour.
+  bool unchecked = false;
+  /// `out` arrays keep their contents, for engines that accumulate.
+  bool keep_outputs = false;
+  /// The most scratch memory that one launch may use; a quarter of the device's by default.
+  std::optional<i64> scratch_bytes{};
+
+  bool operator==(const CompileOptions&) const = default;
+};
+
+}  // namespace fetchop

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "fetchop/codegen/generator.hpp"
+
+namespace fetchop {
+
+/// In a narrow variant no size or offset exceeds this, which leaves `i32` room for a grid's stride.
+inline constexpr i64 narrow_limit = i64{1} << 30;
+
+/// What is known of a kernel on a target before any launch.
+struct Analysis {
+  Analysis(const Kernel& analysed, const Target& for_target, const CompileOptions& with_options);
+  Analysis(const Analysis&) = delete;
+  Analysis& operator=(const Analysis&) = delete;
+  ~Analysis() = default;
+
+  /// A copy, so that a cache that holds the analysis does not keep the user's kernel alive.
+  KernelData kernel;
+  Target target;
+  CompileOptions options;
+  Ranges ranges;
+  PerSymbol<ArrayEffects> effects;
+
+  /// A stretch of the body that runs some number of times an item: the body itself, or a loop.
+  struct Region {
+    Id marker;
+    std::size_t parent;
+    i64 nodes = 0;
+    /// The arrays that the region's own atomics update, one entry an atomic.
+    std::vector<SymbolId> updates{};
+  };
+  /// Parents come before their children.
+  std::vector<Region> regions;
+
+  bool has_barrier = false;
+  i64 private_bytes = 0;
+  /// The work-group size of code for a GPU.
+  i64 lanes = 1;
+  /// What stops the body from running twice for one item with its writes held back, or `none`.
+  Id unrepeatable = Id::none;
+
+  [[nodiscard]] bool has_loops() const { return regions.size() > 1; }
+  [[nodiscard]] bool is_forced(Strategy strategy) const { return options.strategy == strategy; }
+  /// Items go to cores in long chunks, not to lanes.
+  [[nodiscard]] bool runs_in_chunks() const {
+    return target.is_cpu() && !kernel.has_groups() && !is_forced(Strategy::direct);
+  }
+  /// The fewest items worth a work-group that keeps copies.
+  [[nodiscard]] i64 grain() const { return runs_in_chunks() ? 1 : lanes * (has_loops() ? 1 : 16); }
+  /// The most work-groups that keep copies.
+  [[nodiscard]] i64 max_workers() const {
+    return target.compute_units * (runs_in_chunks() ? 1 : 4);
+  }
+  [[nodiscard]] i64 scratch_budget() const {
+    return options.scratch_bytes.value_or(target.memory_bytes / 4);
+  }
+};
+
+/// Throws a `CapabilityError` if the target lacks something that the kernel needs.
+void require_capabilities(const Analysis& analysis, const Variant& variant);
+
+}  // namespace fetchop

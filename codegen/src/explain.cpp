@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+
+#include "choice.hpp"
+#include "strategies/strategies.hpp"
+
+namespace fetchop {
+namespace {
+
+std::string counted(i64 count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string operation_name(const KernelData& kernel, Id id) {
+  if (kernel[id].op == Op::atomic) return std::string{info(kernel[id].atomic()).name};
+  return kernel.update_result(id) == kernel[id].end ? "atomic_update" : "atomic_if";
+}
+
+std::string instruction(const Analysis& analysis, Id id) {
+  const Node& node = analysis.kernel[id];
+  const bool native =
+      node.op == Op::atomic && analysis.target.support(node.atomic(), node.type) == Support::native;
+  return native ? "the device's own atomic" : "a compare-and-swap loop";
+}
+
+std::string describe(const KernelData& kernel, const Verdict& verdict, double updates) {
+  if (verdict.is_legal())
+    return fmt::format("cost {:.3g} an update", verdict.cost / std::max(updates, 1.0));
+  if (verdict.culprit == Id::none) return std::string{verdict.obstacle};
+  return fmt::format("{} (line {})", verdict.obstacle, kernel[verdict.culprit].position.line);
+}
+
+}  // namespace
+
+std::string explain_choice(const Analysis& analysis, const Situation& situation) {
+  const KernelData& kernel = analysis.kernel;
+  const Workload workload{analysis, situation};
+  PerSymbol<Verdicts> verdicts(kernel.symbols.size());
+  const Variant variant = choose_variant(analysis, situation, workload, &verdicts);
+  require_capabilities(analysis, variant);
+
+  std::string text =
+      fmt::format("kernel {} for target {}, with {}\n", kernel.name,
+                  name_of(analysis.target.architecture), counted(workload.items, "item"));
+  const auto print = [&text]<class... Values>(fmt::format_string<Values...> format,
+                                              Values&&... values) {
+    text += fmt::format(format, std::forward<Values>(values)...);
+  };
+  bool has_atomics = false;
+  for (const SymbolId id : kernel.symbols.keys()) {
+    const ArrayEffects& effects = analysis.effects[id];
+    if (effects.atomic == Id::none) continue;
+    has_atomics = true;
+    const Strategy chosen = variant.arrays[id].strategy;
+    const Verdict& verdict = verdicts[id][static_cast<u8>(chosen)];
+    const i64 cells = kernel[id].is_global() ? workload.arrays[id].cells : kernel.fixed_size(id);
+    print("\n{}: {} of {}\n", kernel[id].name, counted(cells, "cell"),
+          name_of(kernel[id].type.scalar));
+    for (const Id access : effects.accesses) {
+      if (kernel[access].op != Op::atomic && kernel[access].op != Op::update) continue;
+      const Location where = kernel.locate(access);
+      print("  {}:{}: {}: {}", where.file, where.line, operation_name(kernel, access),
+            strategy_info(chosen).title);
+      print("{}\n", chosen == Strategy::direct ? ", as " + instruction(analysis, access) : "");
+    }
+    print("  how: {}\n", strategy_info(chosen).summary);
+    const double updates = workload.arrays[id].updates;
+    if (analysis.is_forced(chosen)) {
+      print("  why: it was asked for\n");
+    } else if (chosen == Strategy::serial) {
+      print(
+          "  why: the launch is so small that a second work-item or stage would cost more than it "
+          "saves\n");
+    } else {
+      print("  why: the cheapest legal strategy, at {}\n", describe(kernel, verdict, updates));
+    }
+    if (verdict.scratch_bytes > 0 && chosen != Strategy::serial)
+      print("  scratch: {}\n", counted(verdict.scratch_bytes, "byte"));
+    for (std::size_t other = 0; other < strategy_table.size(); ++other) {
+      const StrategyInfo& row = strategy_table[other];
+      const bool is_relevant =
+          row.suits(analysis.target) || analysis.is_forced(static_cast<Strategy>(other));
+      if (other == static_cast<u8>(chosen) || !is_relevant ||
+          (chosen == Strategy::serial && verdicts[id][other].is_legal()))
+        continue;
+      print("  not {}: {}\n", strategy_names[other],
+            describe(kernel, verdicts[id][other], updates));
+    }
+  }
+  if (!has_atomics) text += "\nit has no atomics\n";
+  return text;
+}
+
+}  // namespace fetchop

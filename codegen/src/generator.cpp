@@ -1,0 +1,57 @@
+#include "fetchop/codegen/generator.hpp"
+
+#include "choice.hpp"
+#include "fetchop/expr/text.hpp"
+#include "opencl/program_text.hpp"
+#include "passes/passes.hpp"
+#include "schedule/schedule.hpp"
+
+namespace fetchop {
+
+Generator::Generator(const Kernel& kernel, const Target& target, const CompileOptions& options)
+    : analysis_{std::make_shared<const Analysis>(kernel, target, options)} {}
+
+const KernelData& Generator::kernel() const { return analysis_->kernel; }
+
+const ArrayEffects& Generator::effects(SymbolId array) const { return analysis_->effects[array]; }
+
+i64 Generator::scratch_budget() const { return analysis_->scratch_budget(); }
+
+bool Generator::items_own_both(SymbolId a, SymbolId b) const {
+  std::vector<Id> accesses = effects(a).accesses;
+  accesses.insert(accesses.end(), effects(b).accesses.begin(), effects(b).accesses.end());
+  return items_own_cells(analysis_->ranges, accesses);
+}
+
+Variant Generator::choose(const Situation& situation) const {
+  return choose_variant(*analysis_, situation, Workload{*analysis_, situation});
+}
+
+/// The way from a kernel to OpenCL C, top to bottom.
+Plan Generator::plan(const Variant& variant) const {
+  const Analysis& analysis = *analysis_;
+  require_capabilities(analysis, variant);
+  const Kernel checked = insert_checks(analysis, variant);
+  Plan plan = schedule(*checked, analysis, variant);
+  for (Stage& stage : plan.stages) {
+    stage.code = lower_addresses(*stage.code, plan.layout_fields, analysis, variant);
+    stage.code = lower_atomics(stage.code, analysis.target);
+    stage.code = lower_faults(stage.code, plan);
+    stage.code = lower_arithmetic(*stage.code);
+  }
+  write_program(plan, analysis, variant);
+  return plan;
+}
+
+std::string Generator::explain(const Situation& situation) const {
+  return explain_choice(*analysis_, situation);
+}
+
+std::string Plan::ir() const {
+  std::string text;
+  for (const Stage& stage : stages)
+    text += (text.empty() ? "// " : "\n// ") + stage.name + "\n" + to_text(stage.code);
+  return text;
+}
+
+}  // namespace fetchop

@@ -1,0 +1,89 @@
+#include "helpers.hpp"
+
+#include <fmt/format.h>
+
+#include "names.hpp"
+
+namespace fetchop {
+
+std::string Helpers::add(const std::string& name, std::string definition) {
+  std::string full_name = "fetchop_" + name;
+  functions_.try_emplace(name, std::move(definition.replace(definition.find('$'), 1, full_name)));
+  return full_name;
+}
+
+std::string Helpers::extremum(bool is_max, Scalar type) {
+  return add(
+      fmt::format("{}_{}", is_max ? "max" : "min", name_of(type)),
+      fmt::format(R"(// NaN loses to a number, and -0 is below +0.
+{0} $({0} a, {0} b) {{
+  const {0} of_equals = as_{0}(as_{1}(a) {3} as_{1}(b));
+  return b {2} a || (a != a && b == b) ? b : a == b ? of_equals : a;
+}})",
+                  c_type(type), c_type(unsigned_of(type)), is_max ? '>' : '<', is_max ? '&' : '|'));
+}
+
+std::string Helpers::widen(Scalar short_float) {
+  if (short_float == Scalar::bf16)
+    return add("from_bf16", "float $(ushort bits) { return as_float((uint)bits << 16); }");
+  return add("from_f16", "float $(ushort bits) { return vload_half(0, (const half *)&bits); }");
+}
+
+std::string Helpers::shorten(Scalar short_float) {
+  if (short_float == Scalar::bf16) {
+    return add("to_bf16", R"(// Rounds to nearest, ties to even.
+ushort $(float value) {
+  const uint bits = as_uint(value);
+  return (ushort)(value != value ? bits >> 16 | 0x40u : (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16);
+})");
+  }
+  return add("to_f16", R"(ushort $(float value) {
+  ushort bits;
+  vstore_half_rte(value, 0, (half *)&bits);
+  return bits;
+})");
+}
+
+std::string Helpers::odd_float(Scalar from) {
+  return add(
+      fmt::format("odd_f32_from_{}", name_of(from)),
+      fmt::format(
+          R"(// Sets the last bit if anything is lost, so that rounding again rounds as if once.
+float $({0} value) {{
+  const float truncated = convert_float_rtz(value);
+  return as_float(as_uint(truncated) | (({0})truncated != value));
+}})",
+          c_type(from)));
+}
+
+std::string Helpers::prefetch() {
+  return add("prefetch", R"(// OpenCL's own prefetch() does nothing on CPU drivers.
+void $(const __global void *address) {
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+  __builtin_prefetch((const void *)(ulong)address);
+#endif
+})");
+}
+
+std::string Helpers::report_fault() {
+  return add("fault", R"(// Keeps the first fault, for the host to read.
+void $(volatile __global uint *record, uint site, ulong index, ulong extent) {
+  if (atomic_xchg(record, 1u) != 0u) return;
+  record[1] = (uint)index;
+  record[2] = (uint)(index >> 32);
+  record[3] = (uint)extent;
+  record[4] = (uint)(extent >> 32);
+  mem_fence(CLK_GLOBAL_MEM_FENCE);
+  record[5] = site;
+})");
+}
+
+std::string Helpers::text() const {
+  std::string text = "#pragma OPENCL FP_CONTRACT OFF\n";
+  for (const std::string& extension : extensions_)
+    text += fmt::format("#pragma OPENCL EXTENSION {} : enable\n", extension);
+  for (const auto& [name, definition] : functions_) text += fmt::format("\n{}\n", definition);
+  return text;
+}
+
+}  // namespace fetchop

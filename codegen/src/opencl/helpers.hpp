@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "fetchop/expr/type.hpp"
+
+namespace fetchop {
+
+/// The `detail` of a conversion to `f32` that sets the last bit if anything is lost. Rounding its
+/// result to a shorter float is then the same as rounding once.
+inline constexpr u8 round_to_odd = 1;
+
+/// The small functions and the extensions that a program's kernels have asked for. Each member
+/// returns the function's name.
+class Helpers {
+ public:
+  std::string extremum(bool is_max, Scalar type);
+  std::string widen(Scalar short_float);
+  std::string shorten(Scalar short_float);
+  std::string odd_float(Scalar from);
+  std::string prefetch();
+  std::string report_fault();
+  void enable(std::string extension) { extensions_.insert(std::move(extension)); }
+
+  /// The pragmas, then the functions.
+  [[nodiscard]] std::string text() const;
+
+ private:
+  /// `definition` has `$` for the name.
+  std::string add(const std::string& name, std::string definition);
+
+  std::set<std::string> extensions_;
+  std::map<std::string, std::string> functions_;
+};
+
+}  // namespace fetchop

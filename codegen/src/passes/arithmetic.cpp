@@ -1,0 +1,153 @@
+#include <cmath>
+
+#include "fetchop/expr/rewriter.hpp"
+#include "opencl/helpers.hpp"
+#include "passes.hpp"
+#include "val.hpp"
+
+namespace fetchop {
+namespace {
+
+class ArithmeticLowerer {
+ public:
+  explicit ArithmeticLowerer(const KernelData& kernel) : rewriter_{kernel}, ir_{rewriter_.ir()} {}
+
+  Kernel run() {
+    return rewriter_.run([this](Id id) { return rewrite(id); });
+  }
+
+ private:
+  /// `op` in its legal form.
+  template <class... Others>
+  Val f(Op op, Val first, Others... others) {
+    return operation(op, {first, first.like(others)...}, false);
+  }
+
+  Val plain(Op op, const std::vector<Val>& operands) {
+    const std::vector<Id> ids(operands.begin(), operands.end());
+    return {ir_, ir_.apply(op, ids)};
+  }
+
+  Val saturate(Scalar to, Val value) {
+    const auto limit = [&](double bound) {
+      return constant(ir_, Constant::from_real(value.type(), bound));
+    };
+    const Val in_range = value.to(to);
+    const Val above_lowest = value > limit(static_cast<double>(Constant::lowest(to).integer()));
+    const Val floored = above_lowest.pick(in_range, constant(ir_, Constant::lowest(to)));
+    const Val too_large = value >= limit(std::ldexp(1.0, bits_of(to) - (is_signed(to) ? 1 : 0)));
+    return too_large.pick(constant(ir_, Constant::highest(to)), floored);
+  }
+
+  Val conversion(Scalar to, Val value) {
+    if (to == value.type()) return value;
+    if (is_float(value.type()) && is_short(value.type()))
+      return conversion(to, value.to(Scalar::f32));
+    if (to == Scalar::boolean) return value.differs(0);
+    if (is_integer(to) && is_float(value.type())) return saturate(to, value);
+    if (!is_float(to) || !is_short(to) || value.type() == Scalar::f32) return value.to(to);
+    Node single = Node::make(Op::convert, Scalar::f32, {value});
+    single.detail = bytes_of(value.type()) >= 4 ? round_to_odd : 0;
+    return Val{ir_, ir_.append(single)}.to(to);
+  }
+
+  Val modulo(Val a, Val n, bool exact) {
+    const Val rest = operation(Op::rem, {a, n}, exact);
+    if (is_integer(a.type()) && !is_signed(a.type())) return rest;
+    const Val size = exact ? n : f(Op::abs, n);
+    const Val is_negative = f(Op::lt, rest, 0);
+    const Val raised = f(Op::add, rest, size);
+    if (is_integer(a.type())) return is_negative.pick(raised, rest);
+    // A tiny negative rest plus `n` rounds to `n`, which is outside the range.
+    const Val lifted = is_negative.pick(raised, f(Op::abs, rest));
+    const Val too_large = f(Op::ge, lifted, size);
+    return too_large.pick(a.like(0), lifted);
+  }
+
+  /// The neighbour in `f32` is not the neighbour in a shorter float, so step through the bits.
+  Val next_short_float(Val from, Val toward) {
+    const Val upwards = f(Op::lt, from, toward);
+    const Val grows = upwards.equals(f(Op::gt, from, 0));
+    const Val one = from.bits().like(1);
+    const Val stepped = f(Op::add, from.bits(), grows.pick(one, 0xffff));
+    const Val smallest = upwards.pick(one, 0x8001);
+    const Val moved = f(Op::eq, from, 0).pick(smallest, stepped).as(from.type());
+    const Val ordered = f(Op::eq, from, toward).pick(toward, moved);
+    const Val unless_nan = f(Op::isnan, toward).pick(toward, ordered);
+    return f(Op::isnan, from).pick(from, unless_nan);
+  }
+
+  Val widened(Op op, std::vector<Val> operands) {
+    const Scalar type = operands.front().type();
+    if (op == Op::nextafter) return next_short_float(operands[0], operands[1]);
+    if (op == Op::shl || op == Op::shr)
+      operands[1] = operands[1].to(Scalar::u32) & (bits_of(type) - 1);
+    for (std::size_t at = 0; at < operands.size(); ++at) {
+      if (operand_type(op, at, type) == type) operands[at] = operands[at].to(promoted(type));
+    }
+    return operation(op, operands, op != Op::shl).to(result_type(op, type));
+  }
+
+  Val operation(Op op, const std::vector<Val>& operands, bool exact) {
+    const Val a = operands.front();
+    const Val b = operands.back();
+    const Scalar type = a.type();
+    if (op == Op::mod) return modulo(a, b, exact && is_integer(type) && b.fixed() > 0);
+    if (op == Op::abs && is_integer(type)) {
+      if (!is_signed(type)) return a;
+      const Val is_negative = a < 0;
+      return is_negative.pick(f(Op::neg, a), a);
+    }
+    const bool is_arithmetic = op <= Op::shr || (op >= Op::bit_and && op <= Op::bit_or);
+    if (is_short(type) && (is_float(type) || is_arithmetic)) return widened(op, operands);
+    if (!is_signed(type) || exact) return plain(op, operands);
+    if (op == Op::div || op == Op::rem) {
+      // `MIN / -1` traps.
+      const Val flips = b.equals(-1);
+      const Val result = plain(op, {a, flips.pick(b.like(1), b)});
+      return op == Op::rem ? result : flips.pick(f(Op::neg, a), result);
+    }
+    if (op != Op::neg && op != Op::add && op != Op::sub && op != Op::mul && op != Op::shl)
+      return plain(op, operands);
+    std::vector<Val> unsigned_operands{a.bits()};
+    if (op != Op::neg) unsigned_operands.push_back(op == Op::shl ? b : b.bits());
+    return plain(op, unsigned_operands).to(type);
+  }
+
+  /// Counts trips in place of a counter that could overflow, or go either way.
+  Id counted_loop(const Node& loop) {
+    const std::vector<Val> bounds = operands_of(ir_, loop);
+    const Scalar type = unsigned_of(promoted(loop.type));
+    const Val upwards = bounds[2] > 0;
+    const Val low = upwards.pick(bounds[0], bounds[1]);
+    const Val high = upwards.pick(bounds[1], bounds[0]);
+    const Val step = bounds[2].to(type);
+    const Val stride = upwards.pick(step, step.wrapping(Op::neg));
+    const Val top = high.to(type);
+    const Val later_trips = top.wrapping(Op::sub, low.to(type)).wrapping(Op::sub, 1) / stride;
+    const Val any = low < high;
+    const Val trips = any.pick(later_trips.wrapping(Op::add, 1), 0).named("trips");
+    const Val zero = trips.like(0);
+    const Val trip = Val{ir_, ir_.begin_for(zero, trips, trips.like(1))}.named("trip");
+    const Val distance = trip.wrapping(Op::mul, step);
+    return bounds[0].to(type).wrapping(Op::add, distance).to(loop.type);
+  }
+
+  std::optional<Id> rewrite(Id id) {
+    const Node node = rewriter_.translated(id);
+    if (node.op == Op::convert) return conversion(node.type, {ir_, node[0]});
+    if (is_operation(node.op) && node.op != Op::select)
+      return operation(node.op, operands_of(ir_, node), node.exact);
+    if (node.op != Op::for_) return std::nullopt;
+    return node.exact ? std::nullopt : std::optional{counted_loop(node)};
+  }
+
+  Rewriter rewriter_;
+  IrBuilder& ir_;
+};
+
+}  // namespace
+
+Kernel lower_arithmetic(const KernelData& kernel) { return ArithmeticLowerer{kernel}.run(); }
+
+}  // namespace fetchop

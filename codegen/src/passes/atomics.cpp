@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "atomic_result.hpp"
+#include "fetchop/expr/rewriter.hpp"
+#include "passes.hpp"
+
+namespace fetchop {
+namespace {
+
+/// The same cell, as the unsigned integer of its size.
+Cell as_bits(IrBuilder& ir, Id address) {
+  const Node node = ir.kernel()[address];
+  return Cell::at(node.symbol, {ir, node[0]},
+                  is_float(node.type) ? unsigned_of(node.type) : node.type);
+}
+
+Val racing_read(IrBuilder& ir, Id address, const Target& target) {
+  if (!target.wants_atomic_reads) return Cell{ir, address}.peek();
+  const Cell word = as_bits(ir, address);
+  const Val zero = integer(ir, 0, word.type());
+  return word.atomic(AtomicOp::cmpxchg, {zero, zero}).as(ir.type(address));
+}
+
+/// A compare-and-swap loop on the word that holds a cell. It compares bits, so a NaN cannot make
+/// it spin, and it rewrites a short cell's neighbours only with what they hold.
+class RetryLoop {
+ public:
+  RetryLoop(IrBuilder& ir, Id address, const Target& target)
+      : ir_{ir}, type_{ir.type(address)}, word_{as_bits(ir, address)} {
+    Id first_read = address;
+    if (is_short(type_)) {
+      const Node node = ir.kernel()[address];
+      const Val index = Val{ir, node[0]}.to(promoted(ir.type(node[0])));
+      const int per_word = 4 / bytes_of(type_);
+      word_ = Cell::at(node.symbol, index >> (per_word / 2), Scalar::u32);
+      shift_ = ((index & (per_word - 1)).to(Scalar::u32) * bits_of(type_)).named("shift");
+      first_read = word_.place();
+    }
+    seen_ = Cell::variable("seen", racing_read(ir, first_read, target).as(word_.type()));
+  }
+
+  /// Opens the loop, and returns the content that this try assumes.
+  Val begin() {
+    ir_.begin_loop();
+    expected_ = seen_.get().named("expected");
+    return content(expected_);
+  }
+
+  /// Closes the loop, and returns the old value. Nothing is stored unless `wanted` holds.
+  Val end(Val replacement, std::optional<Val> wanted) {
+    Val desired = replacement.as(is_short(type_) ? unsigned_of(type_) : word_.type());
+    if (is_short(type_)) {
+      const Val changed = content(expected_).bits().to(Scalar::u32);
+      desired = expected_ ^ ((changed ^ desired.to(Scalar::u32)) << shift_);
+      // The first read was through another type, so only a swap can confirm it.
+      if (wanted) desired = wanted->pick(desired, expected_);
+    } else if (wanted) {
+      when(!*wanted, [&] { ir_.jump(Op::break_); });
+    }
+    seen_.set(word_.atomic(AtomicOp::cmpxchg, {expected_, desired}));
+    when(seen_.get().equals(expected_), [&] { ir_.jump(Op::break_); });
+    ir_.end();
+    return content(seen_.get());
+  }
+
+ private:
+  [[nodiscard]] Val content(Val word) const {
+    return (is_short(type_) ? (word >> shift_).to(unsigned_of(type_)) : word).as(type_);
+  }
+
+  IrBuilder& ir_;
+  Scalar type_;
+  Cell word_;
+  Val shift_;
+  Cell seen_;
+  Val expected_;
+};
+
+class AtomicLowerer {
+ public:
+  AtomicLowerer(const KernelData& kernel, const Target& target)
+      : kernel_{kernel}, target_{target}, rewriter_{kernel}, ir_{rewriter_.ir()} {}
+
+  Kernel run() {
+    return rewriter_.run([this](Id id) { return rewrite(id); });
+  }
+
+ private:
+  std::optional<Id> atomic(const Node& node) {
+    const AtomicOp op = node.atomic();
+    const std::vector<Val> values = operands_of(ir_, node, 1);
+    if (target_.support(op, node.type) == Support::native) {
+      if (is_integer(node.type)) return std::nullopt;
+      std::vector<Id> bits;
+      for (const Val value : values) bits.push_back(value.bits());
+      return ir_.bitcast(node.type, ir_.atomic(op, as_bits(ir_, node[0]).place(), bits));
+    }
+    RetryLoop loop{ir_, node[0], target_};
+    const Val old = loop.begin();
+    const Val replacement = new_content(op, old, values);
+    // These soon stop changing the cell, and then need not write it.
+    const Family family = info(op).family;
+    if (family <= Family::product || family == Family::bit_xor || is_short(node.type))
+      return loop.end(replacement, {});
+    const Val new_bits = replacement.bits();
+    return loop.end(replacement, new_bits.differs(old.bits()));
+  }
+
+  std::optional<Id> rewrite(Id id) {
+    const Node node = rewriter_.translated(id);
+    switch (node.op) {
+      case Op::atomic: return atomic(node);
+      case Op::peek: return racing_read(ir_, node[0], target_);
+      case Op::update:
+        if (kernel_.update_result(id) != kernel_[id].end)
+          stored_ = Cell::variable("stored", constant(ir_, Constant::of(false)));
+        return update_.emplace(ir_, node[0], target_).begin();
+      case Op::update_test: return proposed_ = {ir_, node[0]};
+      case Op::update_end:
+        if (node.type != Scalar::boolean) return update_.value().end({ir_, node[0]}, {});
+        stored_.set({ir_, node[0]});
+        update_.value().end(proposed_, stored_.get());
+        return stored_.get();
+      default: return std::nullopt;
+    }
+  }
+
+  const KernelData& kernel_;
+  const Target& target_;
+  Rewriter rewriter_;
+  IrBuilder& ir_;
+  // The custom atomic that is open; they do not nest.
+  std::optional<RetryLoop> update_;
+  Val proposed_;
+  Cell stored_;
+};
+
+}  // namespace
+
+Kernel lower_atomics(const Kernel& kernel, const Target& target) {
+  const bool has_any = std::ranges::any_of(kernel->nodes, [](const Node& node) {
+    return node.op == Op::atomic || node.op == Op::update || node.op == Op::peek;
+  });
+  return has_any ? AtomicLowerer{*kernel, target}.run() : kernel;
+}
+
+}  // namespace fetchop

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "fetchop/codegen/plan.hpp"
+#include "val.hpp"
+
+namespace fetchop {
+
+/// What a `check` node is about.
+struct CheckSubject {
+  FaultKind kind;
+  SymbolId array = SymbolId::none;
+  std::size_t dimension = 0;
+
+  static CheckSubject of(const Node& check) {
+    return {static_cast<FaultKind>(check.detail), check.symbol, check.bits};
+  }
+};
+
+/// Faults unless `condition` holds.
+void check(Val condition, CheckSubject subject, Val index, Val extent);
+/// Faults unless `0 <= index < extent`. With `narrow`, the extent is known to fit `i32`.
+void check_index(Val index, Val extent, CheckSubject subject, bool narrow);
+
+}  // namespace fetchop

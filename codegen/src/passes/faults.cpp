@@ -1,0 +1,191 @@
+// A lane that faults returns, or leaves the block that the schedule has marked for it.
+//
+// Neither will do when the user's own barriers follow. There a check that all lanes fail together
+// still returns, but any other only sets a flag. The lane then runs on to every barrier, touching
+// no memory and leaving its loops.
+
+#include <algorithm>
+
+#include "check.hpp"
+#include "fetchop/expr/analysis/uniformity.hpp"
+#include "fetchop/expr/rewriter.hpp"
+#include "passes.hpp"
+
+namespace fetchop {
+namespace {
+
+class FaultLowerer {
+ public:
+  FaultLowerer(const KernelData& kernel, Plan& plan)
+      : kernel_{kernel},
+        plan_{plan},
+        rewriter_{kernel},
+        ir_{rewriter_.ir()},
+        steers_(kernel.nodes.size()) {
+    for (const Id id : kernel.body()) {
+      if (kernel[id].op == Op::barrier) end_of_barriers_ = next(outermost_loop_end(id));
+    }
+    const auto ids =
+        Keys<Id>{next(kernel.axes.back()), std::max(end_of_barriers_, next(kernel.axes.back()))};
+    for (const Id id : ids) {
+      if (kernel[id].op == Op::check && catcher(id) == Id::none && !uniformity_)
+        find_steering_loops();
+    }
+  }
+
+  Kernel run() {
+    return rewriter_.run([this](Id id) { return rewrite(id); });
+  }
+
+ private:
+  [[nodiscard]] Id outermost_loop_end(Id id) const {
+    for (Id loop = kernel_.loop_around(id); loop != Id::none; loop = kernel_.loop_around(loop))
+      id = kernel_[loop].end;
+    return id;
+  }
+
+  [[nodiscard]] Id catcher(Id id) const {
+    Id scope = kernel_[id].scope;
+    while (scope != Id::none &&
+           (kernel_[scope].op != Op::block || kernel_[scope].hint() != Hint::catches_faults))
+      scope = kernel_[scope].scope;
+    return scope;
+  }
+
+  /// A loop steers the group if a barrier lies in it, or might depend on what it computes. A
+  /// faulted lane must stay in those.
+  void find_steering_loops() {
+    const Uniformity& uniformity = uniformity_.emplace(kernel_);
+    for (const Id id : kernel_.body()) {
+      const Node& node = kernel_[id];
+      const bool escapes =
+          (node.op == Op::leave || node.op == Op::return_) && uniformity.is_converged(id);
+      const bool assigns = node.op == Op::assign && uniformity.is_uniform(node[0]);
+      if (node.op != Op::barrier && !escapes && !assigns) continue;
+      const Id outside = node[0] == Id::none ? Id{} : node[0];
+      for (Id loop = kernel_.loop_around(id); loop != Id::none && loop > outside;
+           loop = kernel_.loop_around(loop))
+        steers_[loop] = true;
+    }
+  }
+
+  /// Whether every lane, faulted or not, runs the node with the same operands.
+  [[nodiscard]] bool is_collective(Id id) const {
+    const Id loop = kernel_.loop_around(id);
+    return uniformity_->is_converged(id) && (loop == Id::none || steers_[loop]) &&
+           std::ranges::all_of(kernel_[id].operands().first(1),
+                               [&](Id operand) { return uniformity_->is_uniform(operand); }) &&
+           (kernel_[id].op == Op::check || uniformity_->is_uniform(id));
+  }
+
+  [[nodiscard]] bool runs_on(Id id) const {
+    return uniformity_ && kernel_.body().contains(id) && id < end_of_barriers_;
+  }
+
+  u64 site_number(Id id) {
+    const Node& node = kernel_[id];
+    const CheckSubject subject = CheckSubject::of(node);
+    const Location where = kernel_.locate(id);
+    const FaultSite site{subject.kind,
+                         std::string{where.file},
+                         where.line,
+                         where.column,
+                         subject.array == SymbolId::none ? "" : kernel_[subject.array].name,
+                         subject.dimension,
+                         is_signed(kernel_[node[1]].type)};
+    // Copies of one body share their sites.
+    const auto [known, is_new] =
+        numbers_.try_emplace({node.position.file, site.line, site.column, subject.array,
+                              site.dimension, site.kind, site.index_is_signed},
+                             plan_.sites.size());
+    if (is_new) plan_.sites.push_back(site);
+    return known->second;
+  }
+
+  void lower_check(Id id) {
+    const std::vector<Val> operands = operands_of(ir_, rewriter_.translated(id));
+    when(!operands[0], [&] {
+      const Id record = Cell::at(plan_.fault_record, integer(ir_, 0, Scalar::i32)).place();
+      Node report = Node::make(Op::report, Scalar::none,
+                               {record, ir_.parameter(plan_.first_site), operands[1], operands[2]});
+      report.bits = site_number(id);
+      ir_.append(report);
+      if (const Id block = catcher(id); block != Id::none) {
+        ir_.leave(rewriter_[block]);
+      } else if (runs_on(id) && !is_collective(id)) {
+        faulted_.set(constant(ir_, Constant::of(true)));
+      } else {
+        ir_.jump(Op::return_);
+      }
+    });
+  }
+
+  Id unless_faulted(Id id) {
+    const Scalar type = kernel_[id].type;
+    const bool yields = type != Scalar::none && is_used_[id];
+    const Cell result =
+        yields ? Cell::variable("value", constant(ir_, Constant::from_bits(type, 0))) : Cell{};
+    when(!faulted_.get(), [&] {
+      const Val value{ir_, rewriter_.copy(id)};
+      if (yields) result.set(value);
+    });
+    return yields ? Id{result.get()} : Id::none;
+  }
+
+  std::optional<Id> rewrite(Id id) {
+    const Node& node = kernel_[id];
+    if (uniformity_ && id == next(kernel_.axes.back())) {
+      faulted_ = Cell::variable("faulted", constant(ir_, Constant::of(false)));
+      is_used_ = PerNode<bool>(kernel_.nodes.size());
+      for (const Node& user : kernel_.nodes) {
+        for (const Id operand : user.operands()) is_used_[operand] = true;
+      }
+    }
+    if (uniformity_ && node.scope == kernel_.launch && id >= end_of_barriers_ &&
+        !closes_scope(node.op) && !std::exchange(has_returned_, true)) {
+      when(faulted_.get(), [&] { ir_.jump(Op::return_); });
+    }
+    if (node.op == Op::check) {
+      lower_check(id);
+      may_have_faulted_ = may_have_faulted_ || (runs_on(id) && !is_collective(id));
+      return Id::none;
+    }
+    if (!uniformity_ || !kernel_.body().contains(id) || has_returned_) return std::nullopt;
+    if (is_loop(node.op)) {
+      for (const Id inner : kernel_.inside(id))
+        may_have_faulted_ = may_have_faulted_ || kernel_[inner].op == Op::check;
+    }
+    if (!may_have_faulted_) return std::nullopt;
+    if (is_access(node.op) && !is_collective(id)) return unless_faulted(id);
+    if (!is_loop(node.op) || steers_[id]) return std::nullopt;
+    const Id loop = rewriter_.copy(id);
+    when(faulted_.get(), [&] { ir_.jump(Op::break_); });
+    return loop;
+  }
+
+  const KernelData& kernel_;
+  Plan& plan_;
+  Rewriter rewriter_;
+  IrBuilder& ir_;
+  std::map<std::tuple<u16, u32, u32, SymbolId, std::size_t, FaultKind, bool>, u64> numbers_;
+
+  /// No barrier is reached from this node on.
+  Id end_of_barriers_{};
+  // Only where faulted lanes must run on.
+  std::optional<Uniformity> uniformity_;
+  PerNode<bool> steers_;
+  PerNode<bool> is_used_;
+  Cell faulted_;
+  bool may_have_faulted_ = false;
+  bool has_returned_ = false;
+};
+
+}  // namespace
+
+Kernel lower_faults(const Kernel& kernel, Plan& plan) {
+  const bool has_any =
+      std::ranges::any_of(kernel->nodes, [](const Node& node) { return node.op == Op::check; });
+  return has_any ? FaultLowerer{*kernel, plan}.run() : kernel;
+}
+
+}  // namespace fetchop

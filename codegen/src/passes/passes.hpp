@@ -1,0 +1,27 @@
+#pragma once
+
+#include "analysis.hpp"
+
+namespace fetchop {
+
+/// Puts a `check` before everything that can fault, unless it is proven safe, and marks the
+/// arithmetic that is proven not to wrap. It runs first, while indices still have their meaning.
+Kernel insert_checks(const Analysis& analysis, const Variant& variant);
+
+/// Turns indices into one offset in a flat array. This is the only code that knows layouts, so
+/// every atomic and strategy works on each of them.
+Kernel lower_addresses(const KernelData& kernel, std::span<const LayoutField> fields,
+                       const Analysis& analysis, const Variant& variant);
+
+/// Leaves only the atomics that the target has; the others become compare-and-swap loops.
+Kernel lower_atomics(const Kernel& kernel, const Target& target);
+
+/// Turns each `check` into a report and a way out that strands no lane at a barrier. Adds the
+/// sites to the plan.
+Kernel lower_faults(const Kernel& kernel, Plan& plan);
+
+/// Leaves only the arithmetic that means the same in OpenCL C: no signed overflow, no promotion
+/// of short integers, no arithmetic in 16-bit floats, no undefined conversion.
+Kernel lower_arithmetic(const KernelData& kernel);
+
+}  // namespace fetchop

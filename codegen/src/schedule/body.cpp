@@ -1,0 +1,175 @@
+#include "body.hpp"
+
+#include <algorithm>
+
+#include "atomic_result.hpp"
+#include "fetchop/expr/term.hpp"
+
+namespace fetchop {
+
+Body::Body(Frame& frame, const Tactics& tactics)
+    : frame_{frame},
+      kernel_{frame.kernel()},
+      tactics_{tactics},
+      self_filled_(kernel_.symbols.size()),
+      returns_{std::ranges::any_of(kernel_.nodes,
+                                   [](const Node& node) { return node.op == Op::return_; })},
+      may_write_{constant(frame.ir(), Constant::of(true))} {
+  for (const SymbolId id : kernel_.symbols.keys()) {
+    const bool stays_atomic = frame.analysis.effects[id].atomic != Id::none && !is_plain(id);
+    self_filled_[id] = frame.needs_fill(id) && !stays_atomic &&
+                       frame.variant.arrays[id].layout.distinct && mirrors_domain(id);
+  }
+}
+
+bool Body::is_plain(SymbolId array) const {
+  const Strategy strategy = frame_.variant.arrays[array].strategy;
+  return strategy == Strategy::serial || strategy == Strategy::owned;
+}
+
+bool Body::mirrors_domain(SymbolId array) const {
+  const KernelData& kernel = frame_.analysis.kernel;
+  const Symbol& symbol = kernel[array];
+  if (kernel.has_groups() || symbol.jagged || symbol.rank() != kernel.axes.size()) return false;
+  for (std::size_t at = 0; at < kernel.axes.size(); ++at) {
+    const Id axis = kernel.axes[at];
+    const auto is_own = [&](Id access) { return kernel[kernel[access][0]][at] == axis; };
+    if (kernel[axis][0] != symbol.extents[at] ||
+        !std::ranges::all_of(frame_.analysis.effects[array].accesses, is_own))
+      return false;
+  }
+  return true;
+}
+
+void Body::fill_own_elements() {
+  IrBuilder& ir = frame_.ir();
+  std::vector<Id> indices;
+  for (const Id axis : kernel_.axes) indices.push_back(frame_.rewriter()[axis]);
+  for (const SymbolId id : kernel_.symbols.keys()) {
+    if (!self_filled_[id]) continue;
+    const Term element = term::address(ir, id, indices);
+    // What the item stores before it does anything else with the array needs no initial value.
+    std::vector<Id> overwritten;
+    for (const Id node : kernel_.body()) {
+      const Op op = kernel_[node].op;
+      const bool concerns_array = is_access(op) && kernel_.array_of(node) == id;
+      if (op == Op::return_ ||
+          (concerns_array && (op != Op::store || kernel_[node].scope != kernel_.launch)))
+        break;
+      const auto component = concerns_array
+                                 ? kernel_[kernel_[node][0]].operands().subspan(indices.size())
+                                 : std::span<const Id>{};
+      if (!concerns_array || !std::ranges::all_of(component, [&](Id index) {
+            return kernel_.integer(index).has_value();
+          }))
+        continue;
+      std::vector<Id> all = indices;
+      for (const Id index : component) all.push_back(frame_.rewriter()[index]);
+      overwritten.push_back(ir.address(id, all));
+    }
+    for (std::size_t at = 0; at < element.ids().size(); ++at) {
+      if (std::ranges::find(overwritten, element[at]) != overwritten.end()) continue;
+      write(id, [&] { ir.store(element[at], ir.constant(kernel_[id].contents[at])); });
+    }
+  }
+}
+
+void Body::emit(const Grid& grid, std::span<const Val> indices, const Step& step) {
+  IrBuilder& ir = frame_.ir();
+  Rewriter& rewriter = frame_.rewriter();
+  for (std::size_t at = 0; at < indices.size(); ++at) {
+    const Id axis = kernel_.axes[at];
+    const u32 name = kernel_[axis].name;
+    rewriter.bind(axis, indices[at].named(name != 0 ? kernel_.names[name] : "i").to(Scalar::i64));
+  }
+  fill_own_elements();
+  // In a groups kernel the item is the work-item, and its `return` can stay one.
+  item_block_ =
+      returns_ && !kernel_.has_groups() ? ir.name(ir.begin_block(), "item_done") : Id::none;
+  rewriter.replay(kernel_.body(), [&](Id id) { return rewrite(id, grid, step); });
+  if (item_block_ != Id::none) ir.end();
+  ir.at(kernel_[kernel_.launch].position);
+}
+
+void Body::write(SymbolId array, const std::function<void()>& emit_write) {
+  if (!kernel_[array].is_global() ||
+      frame_.variant.arrays[array].strategy == Strategy::local_copies)
+    return emit_write();
+  when(may_write_, emit_write);
+}
+
+std::optional<Id> Body::atomic(Id id, const Step& step) {
+  const SymbolId array = kernel_.array_of(id);
+  const Node node = frame_.rewriter().translated(id);
+  const auto tactic = tactics_.find(array);
+  // Where an old value is used there is only one pass, so `write` has put no branch around it.
+  Id old = Id::none;
+  write(array, [&] {
+    if (tactic != tactics_.end()) {
+      tactic->second->update(id, node, step);
+    } else if (is_plain(array)) {
+      const Cell cell{frame_.ir(), node[0]};
+      const Val before = cell.get();
+      cell.set(new_content(node.atomic(), before, operands_of(frame_.ir(), node, 1)));
+      old = before;
+    } else {
+      old = frame_.ir().append(node);
+    }
+  });
+  return old;
+}
+
+std::optional<Id> Body::plain_update(Id id) {
+  IrBuilder& ir = frame_.ir();
+  const Node node = frame_.rewriter().translated(id);
+  if (node.op == Op::update && is_plain(kernel_.array_of(id))) {
+    const Cell cell{ir, node[0]};
+    return update_.emplace(PlainUpdate{cell, cell.get()}).old;
+  }
+  if (!update_) return std::nullopt;
+  const Val given{ir, node[0]};
+  if (node.op == Op::update_test) return update_->proposed = given;
+  const PlainUpdate update = *std::exchange(update_, {});
+  if (node.type != Scalar::boolean) {
+    update.cell.set(given);
+    return update.old;
+  }
+  when(given, [&] { update.cell.set(update.proposed); });
+  return given;
+}
+
+/// The lanes zero it together. Arrays that are declared in a row share one barrier.
+Id Body::declare_local(Id id, const Grid& grid) {
+  IrBuilder& ir = frame_.ir();
+  const SymbolId array = kernel_[id].symbol;
+  const Val zero = constant(ir, Constant::from_bits(kernel_[array].type.scalar, 0));
+  ir.declare(array, Hint::uninitialised);
+  grid.share("at", frame_.number(kernel_.fixed_size(array)),
+             [&](Val at) { Cell::at(array, at).set(zero); });
+  const Node& following = kernel_[next(id)];
+  if (following.op != Op::declare || kernel_[following.symbol].role != Role::local) ir.barrier();
+  return Id::none;
+}
+
+std::optional<Id> Body::rewrite(Id id, const Grid& grid, const Step& step) {
+  const Node& node = kernel_[id];
+  switch (node.op) {
+    case Op::atomic: return atomic(id, step);
+    case Op::update:
+    case Op::update_test:
+    case Op::update_end: return plain_update(id);
+    case Op::store:
+      write(kernel_.array_of(id), [&] { frame_.rewriter().copy(id); });
+      return Id::none;
+    case Op::declare:
+      return kernel_[node.symbol].role == Role::local ? std::optional{declare_local(id, grid)}
+                                                      : std::nullopt;
+    case Op::return_:
+      if (item_block_ == Id::none) return std::nullopt;
+      frame_.ir().leave(item_block_);
+      return Id::none;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace fetchop

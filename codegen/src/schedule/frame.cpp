@@ -1,0 +1,188 @@
+#include "frame.hpp"
+
+#include <fmt/format.h>
+
+namespace fetchop {
+namespace {
+
+/// More chunks than cores even out the load where no chunk needs a copy of its own.
+constexpr i64 chunks_per_core = 4;
+/// A grid-stride loop covers domains that are too large for one work-item a point.
+constexpr i64 max_plain_groups = 1 << 20;
+
+}  // namespace
+
+Frame::Frame(const KernelData& checked, const Analysis& for_analysis, const Variant& for_variant)
+    : analysis{for_analysis}, variant{for_variant}, rewriter_{checked} {
+  for (const SymbolId id : checked.symbols.keys()) {
+    if (checked[id].role == Role::extent) ir().edit(id).type = Type{index_type()};
+  }
+  rewriter_.replay_prelude([&](Id id) -> std::optional<Id> {
+    const Node& node = checked[id];
+    if (node.op != Op::parameter || checked[node.symbol].role != Role::extent) return std::nullopt;
+    return ir().convert(Scalar::i64, ir().parameter(node.symbol));
+  });
+  ir().at(checked[checked.launch].position);
+  for (const SymbolId id : checked.symbols.keys()) {
+    if (checked[id].is_array_parameter()) add_layout_fields(id);
+  }
+}
+
+void Frame::add_layout_fields(SymbolId array) {
+  using Field = LayoutField::Kind;
+  const Layout& layout = variant.arrays[array].layout;
+  const std::size_t rank = kernel()[array].rank();
+  const auto add = [&](Field kind, std::string_view name, std::optional<std::size_t> dimension,
+                       std::optional<Scalar> entries = {}) {
+    const std::string suffix = dimension && rank > 1 ? std::to_string(*dimension) : "";
+    const SymbolId symbol = ir().add_symbol(
+        fmt::format("{}_{}{}", kernel()[array].name, name, suffix),
+        entries ? Role::lookup : Role::supplied, Type{entries.value_or(index_type())});
+    // Only the runtime knows how long these are, and it has checked them.
+    if (entries) ir().edit(symbol).extents = {number(0)};
+    fields_.push_back({array, kind, dimension.value_or(0), symbol});
+  };
+  if (layout.storage == Storage::shifted || layout.storage == Storage::strided)
+    add(Field::offset, "offset", {});
+  if (layout.storage >= Storage::bucketed)
+    add(Field::table, layout.storage == Storage::jagged ? "rows" : "buckets", {}, Scalar::i64);
+  for (std::size_t dimension = 0; dimension < rank; ++dimension) {
+    if (layout.storage == Storage::strided) add(Field::stride, "stride", dimension);
+    if (layout.lists[dimension] == Scalar::none) continue;
+    add(Field::list, "list", dimension, layout.lists[dimension]);
+    add(Field::list_offset, "list_offset", dimension);
+    add(Field::list_limit, "list_limit", dimension);
+  }
+}
+
+std::vector<Val> Frame::extents(SymbolId array) {
+  std::vector<Val> sizes;
+  for (const Id extent : kernel()[array].extents) sizes.push_back(size(extent));
+  return sizes;
+}
+
+Val Frame::cell_number(Id address) {
+  const Node node = ir().kernel()[address];
+  const std::vector<Val> indices = operands_of(ir(), node);
+  return row_major(indices, extents(node.symbol), index_type());
+}
+
+Val Frame::items() {
+  Val total = number(1);
+  for (const Id axis : kernel().axes) {
+    if (kernel()[axis].axis() != Axis::lane) total = total * size(kernel()[axis][1]);
+  }
+  return total;
+}
+
+Frame::Derived Frame::derive(std::string_view name, Val formula) {
+  const SymbolId symbol = ir().add_symbol(name, Role::derived, Type{formula.type()});
+  ir().edit(symbol).value = formula;
+  return {symbol, formula, formula.fixed() ? formula : Val{ir(), ir().parameter(symbol)}};
+}
+
+SymbolId Frame::scratch(const std::string& name, Scalar type, Val size) {
+  const SymbolId symbol = ir().add_symbol(name, Role::scratch, Type{type});
+  ir().edit(symbol).extents = {size};
+  return symbol;
+}
+
+SymbolId Frame::declare(const std::string& name, Role role, Scalar type, i64 size) {
+  const SymbolId symbol = ir().add_symbol(name, role, Type{type});
+  const Val extent = number(size);
+  ir().edit(symbol).extents = {extent};
+  ir().declare(symbol, Hint::uninitialised);
+  return symbol;
+}
+
+SymbolId Frame::exchange(Scalar type) {
+  if (!exchanges_.contains(type))
+    exchanges_[type] = declare("exchange", Role::local, type, analysis.lanes);
+  return exchanges_[type];
+}
+
+void Frame::sweep_cells(const Grid& grid, SymbolId array,
+                        const std::function<void(Cell, Val)>& visit, bool within_rows) {
+  std::vector<Val> sizes = extents(array);
+  if (variant.arrays[array].layout.is_contiguous()) {
+    return grid.sweep(
+        std::array{product(sizes)},
+        [&](std::span<const Val> cell) { visit(Cell::at(array, cell[0]), cell[0]); }, "cell");
+  }
+  const auto visit_at = [&](std::span<const Val> indices) {
+    const std::vector<Id> ids(indices.begin(), indices.end());
+    const Cell place{ir(), ir().address(array, ids)};
+    visit(place, row_major(indices, sizes, index_type()));
+  };
+  if (!within_rows || !kernel()[array].jagged) return grid.sweep(sizes, visit_at);
+  grid.sweep(
+      std::span{sizes}.first(1),
+      [&](std::span<const Val> row) {
+        std::vector<Val> inner(sizes.begin() + 1, sizes.end());
+        inner.front() = Val{ir(), ir().row_length(array, row[0])}.to(index_type());
+        count("at", product(inner), [&](Val at) {
+          std::vector<Val> indices = unravel(at, inner);
+          indices.insert(indices.begin(), row[0]);
+          visit_at(indices);
+        });
+      },
+      "row");
+}
+
+Val Frame::initial_value(SymbolId array, Val cell) {
+  const std::vector<Constant>& components = kernel()[array].contents;
+  Val value = constant(ir(), components.front());
+  for (std::size_t at = 1; at < components.size(); ++at) {
+    if (components[at] == components.front()) continue;
+    const Val here = (cell % std::ssize(components)).equals(static_cast<i64>(at));
+    value = here.pick(constant(ir(), components[at]), value);
+  }
+  return value;
+}
+
+Val Frame::groups_for(Val points) {
+  if (variant.serial) return number(1);
+  if (analysis.runs_in_chunks())
+    return points.at_most(analysis.target.compute_units * chunks_per_core *
+                          (analysis.has_loops() ? chunks_per_core : 1));
+  const Val groups = points.ceil_div(analysis.lanes);
+  return variant.narrow ? groups : groups.at_most(max_plain_groups);
+}
+
+Grid::Mapping Frame::plain_mapping() const {
+  if (analysis.runs_in_chunks()) return Grid::Mapping::chunks;
+  return variant.narrow ? Grid::Mapping::one_each : Grid::Mapping::strided;
+}
+
+Plan Frame::seal() {
+  const SymbolId record = ir().add_symbol("fault", Role::scratch, Type{Scalar::u32});
+  const Val words = number(sizeof(FaultRecord) / sizeof(u32));
+  ir().edit(record).extents = {words};
+  const SymbolId first_site = ir().add_symbol("first_site", Role::supplied, Type{Scalar::u32});
+  sealed_ = ir();
+  const std::array<Id, 1> one{number(1)};
+  ir().begin_parallel(one);
+  ir().end();
+  return {.recipe = ir().finish(),
+          .layout_fields = fields_,
+          .fault_record = record,
+          .first_site = first_site};
+}
+
+Stage Frame::stage(std::string_view role, const Derived& groups, Grid::Mapping mapping,
+                   const std::function<void(const Grid&)>& emit) {
+  ir() = sealed_.value();
+  exchanges_.clear();
+  const i64 lanes = mapping == Grid::Mapping::chunks ? 1 : analysis.lanes;
+  const std::array<Id, 1> group_bound{groups.value};
+  const std::array<Id, 1> lane_bound{number(lanes)};
+  const std::vector<Id> axes = ir().begin_groups(group_bound, lane_bound);
+  const Val group =
+      groups.value.fixed() == 1 ? number(0) : Val{ir(), axes[0]}.to(index_type()).named("group");
+  const Val lane = lanes == 1 ? number(0) : Val{ir(), axes[1]}.to(index_type()).named("lane");
+  emit({mapping, group, groups.value, lane, lanes});
+  ir().end();
+  return {fmt::format("{}_{}", kernel().name, role), ir().finish(), groups.symbol, lanes, {}};
+}
+
+}  // namespace fetchop

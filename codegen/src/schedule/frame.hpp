@@ -1,0 +1,82 @@
+#pragma once
+
+#include "analysis.hpp"
+#include "fetchop/expr/rewriter.hpp"
+#include "grid.hpp"
+
+namespace fetchop {
+
+/// What the stages of a plan share: the kernel's symbols and prelude, and all that the schedule
+/// and the strategies add to them. Values made before `seal` can be used in every stage.
+class Frame {
+ public:
+  Frame(const KernelData& checked, const Analysis& for_analysis, const Variant& for_variant);
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame() = default;
+
+  const Analysis& analysis;
+  const Variant& variant;
+
+  /// The checked kernel, whose nodes are not numbered as those of `analysis.kernel` are.
+  [[nodiscard]] const KernelData& kernel() const { return rewriter_.source(); }
+  Rewriter& rewriter() { return rewriter_; }
+  IrBuilder& ir() { return rewriter_.ir(); }
+
+  /// The type of sizes and offsets.
+  [[nodiscard]] Scalar index_type() const { return variant.narrow ? Scalar::i32 : Scalar::i64; }
+  Val number(i64 value) { return integer(ir(), value, index_type()); }
+  /// A node of the checked kernel as a size or offset.
+  Val size(Id old) { return Val{ir(), rewriter_[old]}.to(index_type()); }
+  std::vector<Val> extents(SymbolId array);
+  Val cells(SymbolId array) { return product(extents(array)); }
+  /// The row-major number of the cell that an address of the new kernel points to.
+  Val cell_number(Id address);
+  /// The most items that a launch can have.
+  Val items();
+
+  /// A scalar that the host computes and passes to the stages.
+  struct Derived {
+    SymbolId symbol;
+    /// For further arithmetic on the host.
+    Val formula;
+    /// For the stages.
+    Val value;
+  };
+  Derived derive(std::string_view name, Val formula);
+  SymbolId scratch(const std::string& name, Scalar type, Val size);
+  /// Declares an array of constant size in the current stage, with no initial content.
+  SymbolId declare(const std::string& name, Role role, Scalar type, i64 size);
+  /// A local array of one `type` for each lane, shared by all who need one between two barriers.
+  SymbolId exchange(Scalar type);
+
+  /// Visits the cells of an array, each with its place and its row-major number. Of a jagged array
+  /// it visits the rectangle around the rows, unless `within_rows`.
+  void sweep_cells(const Grid& grid, SymbolId array, const std::function<void(Cell, Val)>& visit,
+                   bool within_rows = false);
+  /// What a launch puts in cell number `cell` of an `out` array.
+  Val initial_value(SymbolId array, Val cell);
+  [[nodiscard]] bool needs_fill(SymbolId array) const {
+    return kernel()[array].role == Role::out && !analysis.options.keep_outputs;
+  }
+
+  /// How many groups share a domain of `points` that needs no copies.
+  Val groups_for(Val points);
+  /// The grid that goes with `groups_for`.
+  [[nodiscard]] Grid::Mapping plain_mapping() const;
+
+  /// Ends the shared part. Returns a plan with no stages yet.
+  Plan seal();
+  Stage stage(std::string_view role, const Derived& groups, Grid::Mapping mapping,
+              const std::function<void(const Grid&)>& emit);
+
+ private:
+  void add_layout_fields(SymbolId array);
+
+  Rewriter rewriter_;
+  std::vector<LayoutField> fields_;
+  std::optional<IrBuilder> sealed_;
+  std::map<Scalar, SymbolId> exchanges_;
+};
+
+}  // namespace fetchop

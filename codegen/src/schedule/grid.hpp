@@ -1,0 +1,32 @@
+#pragma once
+
+#include "val.hpp"
+
+namespace fetchop {
+
+/// The work-items of one stage, and how they share out a domain.
+struct Grid {
+  enum class Mapping : u8 {
+    chunks,    ///< each group is one work-item, with one contiguous chunk
+    strided,   ///< lanes take neighbouring points, and step by the size of the grid
+    one_each,  ///< the grid is at least as large as the domain
+  };
+  using Visit = std::function<void(std::span<const Val> indices)>;
+  /// Visits the points of one row, whose last index runs from `begin` to `end`.
+  using VisitRun = std::function<void(std::vector<Val> outer_indices, Val begin, Val end)>;
+
+  Mapping mapping;
+  Val group;
+  Val groups;
+  Val lane;
+  i64 lanes;
+
+  /// Emits code that visits this work-item's points of a domain.
+  void sweep(std::span<const Val> bounds, const Visit& visit, std::string_view name = "at") const;
+  /// The same for `chunks`, leaving the innermost loop to the caller.
+  void sweep_runs(std::span<const Val> bounds, const VisitRun& visit) const;
+  /// Shares `0..end` among the lanes of this group alone.
+  void share(std::string_view name, Val end, const std::function<void(Val)>& visit) const;
+};
+
+}  // namespace fetchop

@@ -1,0 +1,195 @@
+#include "schedule.hpp"
+
+#include <algorithm>
+
+#include "core_loop.hpp"
+#include "strategies/local_copies.hpp"
+
+namespace fetchop {
+namespace {
+
+class Scheduler {
+ public:
+  Scheduler(const KernelData& checked, const Analysis& analysis, const Variant& variant)
+      : kernel_{checked},
+        analysis_{analysis},
+        variant_{variant},
+        frame_{checked, analysis, variant},
+        workers_{count_workers()},
+        tactics_{make_tactics()},
+        body_{frame_, tactics_} {}
+
+  Plan run() {
+    // An array that the main stage leaves alone is filled by it, to save a stage.
+    std::vector<SymbolId> filled_first;
+    std::vector<SymbolId> filled_late;
+    for (const SymbolId id : kernel_.symbols.keys()) {
+      const auto tactic = tactics_.find(id);
+      if (!frame_.needs_fill(id) || body_.fills(id) ||
+          (tactic != tactics_.end() && tactic->second->fills()))
+        continue;
+      (tactic != tactics_.end() ? filled_late : filled_first).push_back(id);
+    }
+    std::optional<Frame::Derived> fill_groups;
+    if (!filled_first.empty() && !variant_.serial)
+      fill_groups =
+          plain_groups("fill_groups", filled_first, [&](SymbolId id) { return frame_.cells(id); });
+    std::optional<Frame::Derived> merge_groups;
+    if (!tactics_.empty())
+      merge_groups = plain_groups("merge_groups", tactics_,
+                                  [](const auto& entry) { return entry.second->merge_points(); });
+
+    Plan plan = frame_.seal();
+    if (fill_groups)
+      plan.stages.push_back(frame_.stage("fill", *fill_groups, frame_.plain_mapping(),
+                                         [&](const Grid& grid) { fill(grid, filled_first); }));
+    plan.stages.push_back(
+        frame_.stage("main", workers_.groups, main_mapping(), [&](const Grid& grid) {
+          if (variant_.serial) fill(grid, filled_first);
+          if (kernel_.has_groups()) return run_groups(grid);
+          run_items(grid);
+          fill(grid, filled_late);
+        }));
+    if (merge_groups) {
+      plan.stages.push_back(
+          frame_.stage("merge", *merge_groups, frame_.plain_mapping(), [&](const Grid& grid) {
+            for (const auto& [array, tactic] : tactics_) tactic->merge(grid);
+          }));
+    }
+    return plan;
+  }
+
+ private:
+  [[nodiscard]] bool keeps_copies() const {
+    return std::ranges::any_of(variant_.arrays, [](const Variant::Array& array) {
+      return strategy_info(array.strategy).make != nullptr;
+    });
+  }
+
+  [[nodiscard]] Grid::Mapping main_mapping() const {
+    return keeps_copies() && !analysis_.runs_in_chunks() ? Grid::Mapping::strided
+                                                         : frame_.plain_mapping();
+  }
+
+  Workers count_workers() {
+    const Val items = frame_.items();
+    Val count = kernel_.has_groups() ? items : frame_.groups_for(items);
+    if (keeps_copies())
+      count = items.ceil_div(analysis_.grain()).at_least(1).at_most(analysis_.max_workers());
+    const Frame::Derived groups = frame_.derive(variant_.windowed ? "workers" : "groups", count);
+    if (!variant_.windowed)
+      return {groups, {SymbolId::none, frame_.number(1), frame_.number(1)}, groups};
+    const Frame::Derived passes = frame_.derive("passes", local_passes(frame_));
+    return {groups, passes, frame_.derive("groups", count * passes.formula)};
+  }
+
+  Tactics make_tactics() {
+    Tactics tactics;
+    for (const SymbolId id : kernel_.symbols.keys()) {
+      if (const auto make = strategy_info(variant_.arrays[id].strategy).make)
+        tactics.emplace(id, make(frame_, workers_, id));
+    }
+    return tactics;
+  }
+
+  /// The groups for the largest of several sweeps.
+  template <class Sweeps, class Points>
+  Frame::Derived plain_groups(std::string_view name, const Sweeps& sweeps, Points points) {
+    std::optional<Val> most;
+    for (const auto& sweep : sweeps) {
+      const Val size = points(sweep);
+      most = most && Id{*most} != Id{size} ? most->at_least(size) : size;
+    }
+    return frame_.derive(name, frame_.groups_for(most.value()));
+  }
+
+  void fill(const Grid& grid, const std::vector<SymbolId>& arrays) {
+    for (const SymbolId array : arrays) {
+      frame_.ir().at(kernel_[array].position);
+      const bool may_collide = !variant_.arrays[array].layout.distinct &&
+                               analysis_.target.wants_atomic_reads &&
+                               kernel_[array].type.scalar != Scalar::boolean && !variant_.serial;
+      frame_.sweep_cells(
+          grid, array,
+          [&](Cell cell, Val number) {
+            const Val value = frame_.initial_value(array, number);
+            // Racing stores of one value are harmless, but a race detector reports them.
+            if (!may_collide) return cell.set(value);
+            cell.atomic(AtomicOp::xchg, {value});
+          },
+          true);
+    }
+  }
+
+  std::vector<Val> bounds(Axis section, std::size_t operand = 0) {
+    std::vector<Val> sizes;
+    for (const Id axis : kernel_.axes) {
+      if (kernel_[axis].axis() != section) continue;
+      Val size{frame_.ir(), frame_.rewriter()[kernel_[axis][operand]]};
+      // Only unchecked code gets here with a negative bound.
+      if (operand == 0 && kernel_[axis][0] != kernel_[axis][1]) size = size.at_least(0);
+      sizes.push_back(size.to(frame_.index_type()));
+    }
+    return sizes;
+  }
+
+  void run_groups(const Grid& grid) {
+    std::vector<Val> indices = unravel(grid.group, bounds(Axis::group, 1));
+    const std::vector<Val> limits = bounds(Axis::group);
+    for (std::size_t at = 0; at < limits.size(); ++at) {
+      const Node& axis = kernel_[kernel_.axes[at]];
+      if (axis[0] != axis[1])
+        when(indices[at] >= limits[at], [&] { frame_.ir().jump(Op::return_); });
+    }
+    for (const Val index : unravel(grid.lane, bounds(Axis::lane))) indices.push_back(index);
+    body_.emit(grid, indices, {frame_.number(0)});
+  }
+
+  void run_items(const Grid& grid) {
+    IrBuilder& ir = frame_.ir();
+    const bool synchronises = grid.mapping != Grid::Mapping::chunks && !tactics_.empty();
+    const bool shares_tiles = std::ranges::any_of(variant_.arrays, [](const Variant::Array& array) {
+      return array.strategy == Strategy::local_copies;
+    });
+    for (const auto& [array, tactic] : tactics_) tactic->open(grid);
+    if (shares_tiles) ir.barrier();
+
+    Grid slice = grid;
+    if (variant_.windowed) {
+      slice.group = (grid.group / workers_.passes.value).named("worker");
+      slice.groups = workers_.count.value;
+      body_.restrict_writes((grid.group % workers_.passes.value).equals(0).named("is_first_pass"));
+    }
+    if (synchronises) ir.name(ir.begin_block(Hint::catches_faults), "items_done");
+    const std::vector<Val> domain = bounds(Axis::item);
+    if (grid.mapping == Grid::Mapping::chunks) {
+      emit_core_loop(frame_, grid, domain, body_, tactics_);
+    } else {
+      const u32 name = kernel_[kernel_.axes.back()].name;
+      slice.sweep(
+          domain,
+          [&](std::span<const Val> indices) { body_.emit(grid, indices, {frame_.number(0)}); },
+          name != 0 ? kernel_.names[name] : "i");
+    }
+    if (synchronises) ir.end();
+
+    if (shares_tiles) ir.barrier();
+    for (const auto& [array, tactic] : tactics_) tactic->close(grid);
+  }
+
+  const KernelData& kernel_;
+  const Analysis& analysis_;
+  const Variant& variant_;
+  Frame frame_;
+  Workers workers_;
+  Tactics tactics_;
+  Body body_;
+};
+
+}  // namespace
+
+Plan schedule(const KernelData& checked, const Analysis& analysis, const Variant& variant) {
+  return Scheduler{checked, analysis, variant}.run();
+}
+
+}  // namespace fetchop

@@ -1,0 +1,165 @@
+#include "reduction.hpp"
+
+#include <algorithm>
+
+#include "atomic_result.hpp"
+#include "fetchop/expr/evaluate.hpp"
+
+namespace fetchop {
+namespace {
+
+/// Keeps neighbouring copies off each other's cache lines, and off the lines fetched with them.
+constexpr i64 padding_cells = 32;
+
+/// Swaps between a float's bits and an integer with the floats' order; it is its own inverse.
+Val flip_negatives(Val bits) {
+  const Val sign = bits >> (bits_of(bits.type()) - 1);
+  return bits ^ (sign & Constant::highest(bits.type()).integer());
+}
+
+}  // namespace
+
+Verdict reduction_obstacle(const Case& subject) {
+  const ArrayEffects& effects = subject.effects();
+  if (subject.analysis.kernel.has_groups())
+    return Verdict::refused("a groups kernel keeps its own lanes and memory");
+  if (effects.used_old_value != Id::none)
+    return Verdict::refused("an old value is used", effects.used_old_value);
+  if (effects.load != Id::none)
+    return Verdict::refused("the kernel also reads the array", effects.load);
+  if (effects.store != Id::none)
+    return Verdict::refused("the kernel also stores to the array", effects.store);
+  if (effects.misfit == effects.atomic)
+    return Verdict::refused("this operation depends on the order of updates", effects.misfit);
+  if (effects.misfit != Id::none)
+    return Verdict::refused("two kinds of update do not commute", effects.misfit);
+  if (subject.layout.overlaps) return Verdict::refused("the array overlaps another argument");
+  return {};
+}
+
+Reduction::Reduction(Family family, Scalar cell_type)
+    : family_{family},
+      cell_type_{cell_type},
+      original_{std::ranges::find_if(atomic_table,
+                                     [family](const AtomicInfo& row) {
+                                       return row.family == family && row.arity == 2;
+                                     })
+                    ->op},
+      combiner_{is_logical() ? AtomicOp::max : original_} {
+  const Scalar wide = promoted(cell_type);
+  const Scalar type = is_logical() ? Scalar::u32 : is_ordered_float() ? signed_of(wide) : wide;
+  switch (family) {
+    case Family::minimum: identity_ = Constant::highest(type); break;
+    case Family::maximum: identity_ = Constant::lowest(type); break;
+    case Family::bit_and: identity_ = Constant::from_bits(type, ~u64{0}); break;
+    case Family::product:
+      identity_ = is_float(type) ? Constant::from_real(type, 1) : Constant::from_bits(type, 1);
+      break;
+    // Adding +0 would turn a cell of -0 into +0.
+    default:
+      identity_ = is_float(type) ? Constant::from_real(type, -0.0) : Constant::from_bits(type, 0);
+  }
+}
+
+/// In the floats' order, NaNs lie beyond both infinities. Turning the circle of integers by their
+/// number brings them all to the end that loses.
+i64 Reduction::nan_shift() const {
+  const i64 nans = (i64{1} << (bytes_of(type()) == 4 ? 23 : 52)) - 1;
+  return family_ == Family::maximum ? nans : -nans;
+}
+
+Val Reduction::partial(IrBuilder& ir, const Node& atomic) const {
+  const bool subtracts = info(atomic.atomic()).plain == Op::sub;
+  if (atomic[1] == Id::none)
+    return constant(ir, Constant::from_bits(type(), subtracts ? ~u64{0} : 1));
+  const Val value = Val{ir, atomic[1]}.to(promoted(cell_type_));
+  if (is_ordered_float()) return flip_negatives(value.as(type())).wrapping(Op::add, nan_shift());
+  // 1 marks the cell as touched, and 2 decides it.
+  if (is_logical())
+    return (family_ == Family::logical_or ? value.differs(0) : value.equals(0)).to(Scalar::u32) + 1;
+  return subtracts ? value.wrapping(Op::neg) : value;
+}
+
+/// The operand of the original atomic that has the same effect, in the promoted type.
+Val Reduction::operand(Val partial) const {
+  if (is_ordered_float())
+    return flip_negatives(partial.wrapping(Op::sub, nan_shift())).as(promoted(cell_type_));
+  if (is_logical())
+    return partial.equals(family_ == Family::logical_or ? 2 : 1).to(promoted(cell_type_));
+  return partial;
+}
+
+Val Reduction::is_touched(Val partial) const {
+  const Val bits = is_float(type()) ? partial.bits() : partial;
+  return bits.differs(identity(partial.ir()).as(bits.type()));
+}
+
+Val Reduction::apply(Val old, Val partial) const {
+  const Val wide = old.to(promoted(cell_type_));
+  const Val result = new_content(original_, wide, std::array{operand(partial)}).to(cell_type_);
+  if (is_integer(cell_type_) && !is_logical()) return result;
+  // A `min` or `max` that the cell wins must not go through a conversion, which could alter a NaN.
+  const Val changes =
+      is_ordered_float() ? !operand(partial).wrapping(Op::isnan) : is_touched(partial);
+  return changes.pick(result, old);
+}
+
+void Reduction::apply_atomically(const Cell& cell, Val partial) const {
+  IrBuilder& ir = partial.ir();
+  if (!is_short(cell_type_)) {
+    cell.atomic(original_, {operand(partial)});
+    return;
+  }
+  ir.end_update(apply({ir, ir.begin_update(cell.place())}, partial));
+}
+
+Copies::Copies(Frame& frame, const Workers& workers, SymbolId array)
+    : frame_{frame},
+      array_{array},
+      reduction_{frame.analysis, array},
+      count_{workers.count.value},
+      pitch_{frame.derive(frame.kernel()[array].name + "_pitch",
+                          frame.cells(array).round_up(padding_cells) + padding_cells)},
+      scratch_{frame.scratch(frame.kernel()[array].name + "_copies", reduction_.type(),
+                             workers.count.formula * pitch_.formula)} {}
+
+std::optional<i64> Copies::bytes(const Case& subject) {
+  const Analysis& analysis = subject.analysis;
+  const i64 cells = exactly(Op::mul, subject.cells() + 2 * padding_cells, subject.workload.workers)
+                        .value_or(max_extent);
+  const i64 size =
+      std::min(cells, max_extent) * bytes_of(Reduction{analysis, subject.array}.type());
+  const bool fits = size <= std::min(subject.scratch_left, analysis.target.buffer_bytes) &&
+                    (analysis.runs_in_chunks() || cells <= narrow_limit);
+  return fits ? std::optional{size} : std::nullopt;
+}
+
+bool Copies::fills() const {
+  return frame_.variant.arrays[array_].layout.distinct && !frame_.kernel()[array_].jagged;
+}
+
+void Copies::merge(const Grid& grid) const {
+  frame_.sweep_cells(grid, array_, [&](Cell cell, Val number) {
+    const Cell sum = Cell::variable("total", at(number).get());
+    count("copy", number.like(1), count_, number.like(1),
+          [&](Val copy) { reduction_.accumulate(sum, at(start(copy) + number).get()); });
+    const Val total = sum.get();
+    if (fills())
+      return cell.set(reduction_.apply(
+          frame_.needs_fill(array_) ? frame_.initial_value(array_, number) : cell.get(), total));
+    // An untouched cell may not even exist: past a row's end, or behind a bad list entry.
+    when(reduction_.is_touched(total), [&] {
+      if (!frame_.variant.arrays[array_].layout.distinct)
+        return reduction_.apply_atomically(cell, total);
+      cell.set(reduction_.apply(cell.get(), total));
+    });
+  });
+}
+
+void touch(Frame& frame, Id address) {
+  const SymbolId array = frame.ir().kernel()[address].symbol;
+  if (frame.variant.arrays[array].layout.is_indexed())
+    frame.ir().append(Node::make(Op::touch, Scalar::none, {address}));
+}
+
+}  // namespace fetchop

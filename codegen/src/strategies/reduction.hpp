@@ -1,0 +1,82 @@
+#pragma once
+
+#include "strategies.hpp"
+
+namespace fetchop {
+
+/// Enqueueing one more stage, in the units of `Verdict::cost`.
+inline constexpr double stage_cost = 20'000;
+
+/// Why the updates of an array may not be regrouped, or a legal verdict.
+Verdict reduction_obstacle(const Case& subject);
+
+/// The algebra of partial results for one array.
+///
+/// Partials are at least 32 bits wide. Float `min` and `max`, and the logical operations, are
+/// carried as integers under plain `min` or `max`, which devices have as one instruction and as an
+/// atomic. A partial that still is the identity leaves its cell untouched, bit for bit.
+class Reduction {
+ public:
+  Reduction(Family family, Scalar cell_type);
+  Reduction(const Analysis& analysis, SymbolId array)
+      : Reduction{analysis.effects[array].family, analysis.kernel[array].type.scalar} {}
+
+  [[nodiscard]] Scalar type() const { return identity_.type(); }
+  [[nodiscard]] Val identity(IrBuilder& ir) const { return constant(ir, identity_); }
+  /// The atomic that combines partials.
+  [[nodiscard]] AtomicOp atomic() const { return combiner_; }
+
+  /// The partial of a single update.
+  [[nodiscard]] Val partial(IrBuilder& ir, const Node& atomic) const;
+  [[nodiscard]] Val combine(Val a, Val b) const { return a.wrapping(info(combiner_).plain, b); }
+  void accumulate(const Cell& into, Val partial) const { into.set(combine(into.get(), partial)); }
+  [[nodiscard]] Val is_touched(Val partial) const;
+  /// What a cell that held `old` holds after the updates in `partial`.
+  [[nodiscard]] Val apply(Val old, Val partial) const;
+  /// Applies a partial to a cell that others may be updating too.
+  void apply_atomically(const Cell& cell, Val partial) const;
+
+ private:
+  [[nodiscard]] bool is_ordered_float() const {
+    return is_float(cell_type_) && (family_ == Family::minimum || family_ == Family::maximum);
+  }
+  [[nodiscard]] bool is_logical() const {
+    return family_ == Family::logical_and || family_ == Family::logical_or;
+  }
+  [[nodiscard]] i64 nan_shift() const;
+  [[nodiscard]] Val operand(Val partial) const;
+
+  Family family_;
+  Scalar cell_type_;
+  AtomicOp original_;
+  AtomicOp combiner_;
+  Constant identity_;
+};
+
+/// Full copies of an array in scratch, one for each worker, and the stage that merges them.
+class Copies {
+ public:
+  Copies(Frame& frame, const Workers& workers, SymbolId array);
+
+  /// The bytes that they take, or nothing if they are past a limit.
+  static std::optional<i64> bytes(const Case& subject);
+
+  [[nodiscard]] const Reduction& reduction() const { return reduction_; }
+  [[nodiscard]] Val start(Val worker) const { return worker * pitch_.value; }
+  [[nodiscard]] Cell at(Val position) const { return Cell::at(scratch_, position); }
+  [[nodiscard]] bool fills() const;
+  void merge(const Grid& grid) const;
+
+ private:
+  Frame& frame_;
+  SymbolId array_;
+  Reduction reduction_;
+  Val count_;
+  Frame::Derived pitch_;
+  SymbolId scratch_;
+};
+
+/// Keeps the checks that an access makes in its layout, when a strategy moves the access itself.
+void touch(Frame& frame, Id address);
+
+}  // namespace fetchop

@@ -1,0 +1,96 @@
+#include "val.hpp"
+
+namespace fetchop {
+
+Val Val::operator!() const {
+  Node node = ir_->kernel()[id_];
+  if (node.op == Op::logical_not) return {*ir_, node[0]};
+  constexpr std::array opposites{std::pair{Op::eq, Op::ne}, std::pair{Op::lt, Op::ge},
+                                 std::pair{Op::le, Op::gt}};
+  for (const auto& [one, other] : opposites) {
+    if ((node.op != one && node.op != other) || (one != Op::eq && is_float(ir_->type(node[0]))))
+      continue;
+    return {*ir_, ir_->apply(node.op == one ? other : one, node.operands())};
+  }
+  return wrapping(Op::logical_not);
+}
+
+Cell Cell::variable(std::string_view name, Val initial) {
+  IrBuilder& ir = initial.ir();
+  return {ir, ir.name(ir.variable(initial), name)};
+}
+
+Cell Cell::at(SymbolId array, Val index, std::optional<Scalar> as) {
+  IrBuilder& ir = index.ir();
+  Node address = Node::make(Op::address, as.value_or(ir.kernel()[array].type.scalar), {index});
+  address.symbol = array;
+  return {ir, ir.append(address)};
+}
+
+Val Cell::get() const {
+  return {*ir_, ir_->kernel()[place_].op == Op::variable ? ir_->read(place_) : ir_->load(place_)};
+}
+
+void Cell::set(Val value) const {
+  if (ir_->kernel()[place_].op == Op::variable) {
+    ir_->assign(place_, value);
+  } else {
+    ir_->store(place_, value);
+  }
+}
+
+void when(Val condition, const std::function<void()>& then,
+          const std::function<void()>& otherwise) {
+  IrBuilder& ir = condition.ir();
+  if (const Node& test = ir.kernel()[condition]; test.op == Op::constant) {
+    if (const auto& taken = test.bits != 0 ? then : otherwise) taken();
+    return;
+  }
+  ir.begin_if(condition);
+  then();
+  if (otherwise) {
+    ir.begin_else();
+    otherwise();
+  }
+  ir.end();
+}
+
+void count(std::string_view name, Val begin, Val end, Val step,
+           const std::function<void(Val)>& body, Hint hint) {
+  IrBuilder& ir = end.ir();
+  body(Val{ir, ir.begin_for(begin, end, step, hint)}.named(name));
+  ir.end();
+}
+
+std::vector<Val> operands_of(IrBuilder& ir, const Node& node, std::size_t first) {
+  std::vector<Val> operands;
+  for (const Id operand : node.operands().subspan(first)) operands.emplace_back(ir, operand);
+  return operands;
+}
+
+Val row_major(std::span<const Val> indices, std::span<const Val> extents, Scalar type) {
+  Val number = indices.front().to(type);
+  for (std::size_t at = 1; at < indices.size(); ++at) {
+    number = number * extents[at].to(type);
+    number = number + indices[at].to(type);
+  }
+  return number;
+}
+
+std::vector<Val> unravel(Val number, std::span<const Val> extents) {
+  std::vector<Val> indices(extents.size());
+  for (std::size_t at = extents.size() - 1; at > 0; --at) {
+    indices[at] = number % extents[at];
+    number = number / extents[at];
+  }
+  indices.front() = number;
+  return indices;
+}
+
+Val product(std::span<const Val> factors) {
+  Val result = factors.front();
+  for (const Val factor : factors.subspan(1)) result = result * factor;
+  return result;
+}
+
+}  // namespace fetchop

@@ -1,0 +1,148 @@
+#!/usr/bin/env bash
+# Builds, tests and measures fetchop. On Debian and Ubuntu it installs what is missing.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+usage() {
+  cat <<'TEXT'
+usage: ./do COMMAND
+
+  build           build the library and the tool, which lands at build/bin/fetchop
+  demo [FILE]     show a kernel and its generated code, and run it on a file
+  test [ARG...]   build and run the tests; arguments go to ctest
+  bench [ARG...]  run the benchmark; see ./do bench --help
+  lint            check formatting and run clang-tidy
+  format          format the sources in place
+  drivers         run the self-test and random kernels on PoCL 7.1 and Intel's CPU runtime
+TEXT
+}
+
+llvm=19
+jobs=$(getconf _NPROCESSORS_ONLN)
+build_packages=(g++ cmake ninja-build libboost-dev libfmt-dev libxxhash-dev libcli11-dev
+  ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd)
+test_packages=(libgtest-dev libgmock-dev oclgrind mesa-opencl-icd "clang-$llvm" locales)
+lint_packages=("clang-format-$llvm" "clang-tidy-$llvm" "libomp-$llvm-dev")
+
+need() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This needs your system's equivalents of these Debian packages: $*" >&2
+    return
+  fi
+  local package missing=() root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${root[@]}" apt-get update -qq
+  "${root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Options stay set in build/, so one command does not undo another's work.
+configure() {
+  local first=()
+  [[ -f build/CMakeCache.txt ]] ||
+    first=(-G Ninja -DFETCHOP_TESTS=OFF -DFETCHOP_BENCH=OFF "-DFETCHOP_STRICT=${CI:-OFF}")
+  cmake -S . -B build --log-level=WARNING "${first[@]}" "$@" >/dev/null
+}
+
+compile() { cmake --build build -j "$jobs" --target "$@" >&2; }
+
+sources() { find expr codegen runtime tools examples bench tests -name '*.[ch]pp' | sort; }
+
+build() {
+  need "${build_packages[@]}"
+  configure
+  compile fetchop
+}
+
+build_everything() {
+  need "${build_packages[@]}" "${test_packages[@]}"
+  configure -DFETCHOP_TESTS=ON -DFETCHOP_BENCH=ON
+  compile all
+}
+
+demo() {
+  local file=${1:-build/bin/fetchop} kernel=examples/byte_counts.fop
+  build
+  local run=(build/bin/fetchop run "$kernel" --raw "bytes=$file" --repeat 20)
+  local inspect=("$kernel" --raw "bytes=$file" --device "$(default_device)")
+  heading "The kernel, $kernel"
+  cat "$kernel"
+  heading "The OpenCL C that fetchop generates for this machine"
+  build/bin/fetchop dump "${inspect[@]}"
+  heading "Why"
+  build/bin/fetchop explain "${inspect[@]}"
+  heading "The result on $file"
+  local tuned direct
+  tuned=$("${run[@]}")
+  direct=$("${run[@]}" --strategy direct)
+  sed '$d' <<<"$tuned"
+  LC_ALL=C awk -v tuned="${tuned##* }" -v direct="${direct##* }" 'BEGIN {
+    printf "\n%.3f ms, against %.3f ms with every atomic as written: a speed-up of %.1fx\n",
+      tuned, direct, direct / tuned }'
+}
+
+heading() { printf '\n== %s\n\n' "$1"; }
+
+default_device() { build/bin/fetchop devices | sed -n 's/^\([0-9]*\):.*, the default$/\1/p'; }
+
+lint() {
+  need "${build_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
+  configure -DFETCHOP_TESTS=ON -DFETCHOP_BENCH=ON
+  sources | xargs "clang-format-$llvm" --dry-run --Werror
+  # The files in tests/misuse are meant not to compile.
+  sources | grep '\.cpp$' | grep -v '^tests/misuse/' |
+    xargs -P "$jobs" -n 1 "clang-tidy-$llvm" -p build --quiet \
+      --extra-arg=-Wno-unknown-warning-option 2> >(grep -v 'warnings\? generated' >&2)
+  echo "lint: clean"
+}
+
+# Each driver gets an environment of its own, since their LLVM versions clash.
+drivers() {
+  command -v micromamba >/dev/null || {
+    echo "./do drivers needs micromamba, to install the drivers from conda-forge" >&2
+    exit 1
+  }
+  build_everything
+  local driver prefix
+  for driver in pocl=7.1 intel-opencl-rt; do
+    prefix=$PWD/build/drivers/${driver%=*}
+    [[ -d $prefix ]] || micromamba create -q -y -p "$prefix" -c conda-forge "$driver"
+    heading "$driver"
+    local inside=(env "OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors"
+      "LD_PRELOAD=$prefix/lib/libstdc++.so.6")
+    "${inside[@]}" build/bin/fetchop selftest
+    "${inside[@]}" build/bin/fetchop selftest --target gpu
+    "${inside[@]}" build/bin/random_tests --gtest_brief=1
+  done
+}
+
+command=${1:-}
+shift || true
+case $command in
+  build | lint | drivers) "$command" ;;
+  demo) demo "$@" ;;
+  test)
+    build_everything
+    ctest --test-dir build -j "$jobs" --output-on-failure "$@"
+    ;;
+  bench)
+    need "${build_packages[@]}"
+    configure -DFETCHOP_BENCH=ON
+    compile fetchop_bench
+    build/bin/fetchop_bench "$@"
+    ;;
+  format)
+    need "clang-format-$llvm"
+    sources | xargs "clang-format-$llvm" -i
+    ;;
+  *)
+    usage >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,2 @@
+fetchop_add_layer(expr)
+target_link_libraries(fetchop_expr PRIVATE Boost::headers)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "fetchop/expr/ir_builder.hpp"
+
+namespace fetchop {
+
+/// Builds a new kernel from an old one, node by node. Every pass is written with it.
+class Rewriter {
+ public:
+  /// Emits what stands for an old node and returns its value (`Id::none` if it has none), or
+  /// returns nothing to have the node copied.
+  using Rule = std::function<std::optional<Id>(Id old)>;
+
+  explicit Rewriter(const KernelData& source);
+
+  [[nodiscard]] const KernelData& source() const { return source_; }
+  IrBuilder& ir() { return ir_; }
+
+  /// What stands for an old node now.
+  Id operator[](Id old) const { return images_[old]; }
+  void bind(Id old, Id image) { images_[old] = image; }
+
+  /// The old node with new operands, not yet added.
+  [[nodiscard]] Node translated(Id old) const;
+  Id copy(Id old) { return ir_.append(translated(old)); }
+
+  /// Rewrites a stretch of nodes; the same stretch may be replayed many times.
+  void replay(Keys<Id> nodes, const Rule& rule = {});
+  /// Rewrites what comes before the launch, and points the symbols at the result.
+  void replay_prelude(const Rule& rule = {});
+  /// Rewrites the whole kernel.
+  Kernel run(const Rule& rule);
+
+ private:
+  const KernelData& source_;
+  IrBuilder ir_;
+  PerNode<Id> images_;
+};
+
+}  // namespace fetchop

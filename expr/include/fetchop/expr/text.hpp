@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fetchop/expr/kernel.hpp"
+
+namespace fetchop {
+
+/// The kernels in `.fop` text. `file` is the name that errors and faults give.
+/// Throws a `KernelError` that shows the line and a caret.
+std::vector<Kernel> parse_kernels(std::string_view text, std::string_view file = "<text>");
+
+/// The same for text that holds exactly one kernel.
+Kernel parse_kernel(std::string_view text, std::string_view file = "<text>");
+
+/// The kernel as `.fop` text, which parses to the same kernel.
+std::string to_text(const Kernel& kernel);
+
+}  // namespace fetchop

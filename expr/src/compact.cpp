@@ -1,0 +1,122 @@
+#include "compact.hpp"
+
+#include <algorithm>
+
+namespace fetchop {
+namespace {
+
+constexpr u32 dead = 0;
+
+bool is_anchor(const Node& node) {
+  return !is_pure(node.op) && !is_read(node.op) && node.op != Op::erased;
+}
+
+/// Numbers the live nodes from 1, each after its operands, by a walk that keeps its own stack.
+class UseOrder {
+ public:
+  explicit UseOrder(const KernelData& kernel) : kernel_{kernel}, rank_(kernel.nodes.size(), dead) {
+    for (const Symbol& symbol : kernel.symbols) {
+      for (const Id extent : symbol.extents) visit(extent);
+      if (symbol.value != Id::none) visit(symbol.value);
+    }
+    for (const Id axis : kernel.axes) visit(axis);
+    for (const Id id : kernel.nodes.keys()) {
+      const Node& node = kernel[id];
+      if (is_anchor(node) || (node.name != 0 && node.op != Op::erased && !kernel.lowered))
+        visit(id);
+    }
+    for (const Id id : kernel.nodes.keys().reversed()) {
+      if (kernel.may_fault(kernel[id]) && rank_[id] == dead) unused_.push_back(id);
+    }
+    std::for_each(unused_.rbegin(), unused_.rend(), [this](Id id) { visit(id); });
+  }
+
+  u32 operator[](Id id) const { return rank_[id]; }
+
+ private:
+  void visit(Id root) {
+    if (rank_[root] == dead) pending_.push_back(root);
+    while (!pending_.empty()) {
+      const auto operands = kernel_[pending_.back()].operands();
+      const auto missing =
+          std::ranges::find_if(operands, [this](Id id) { return rank_[id] == dead; });
+      if (missing != operands.end()) {
+        pending_.push_back(*missing);
+      } else {
+        rank_[pending_.back()] = ++count_;
+        pending_.pop_back();
+      }
+    }
+  }
+
+  const KernelData& kernel_;
+  PerNode<u32> rank_;
+  std::vector<Id> pending_;
+  std::vector<Id> unused_;
+  u32 count_ = 0;
+};
+
+std::vector<Id> new_order(const KernelData& kernel) {
+  const UseOrder rank{kernel};
+  std::vector<Id> order;
+  std::size_t run = 0;
+  const auto close_run = [&] {
+    const auto values = std::span{order}.subspan(run);
+    const auto rank_of = [&](Id id) { return rank[id]; };
+    if (!std::ranges::is_sorted(values, {}, rank_of)) std::ranges::sort(values, {}, rank_of);
+    run = order.size();
+  };
+  for (const Id id : kernel.nodes.keys()) {
+    if (rank[id] != dead && is_leaf(kernel[id].op)) order.push_back(id);
+  }
+  close_run();
+  // Values made after the launch block have no users.
+  for (const Id id : Keys<Id>{Id{}, next(kernel[kernel.launch].end)}) {
+    if (rank[id] == dead || is_leaf(kernel[id].op)) continue;
+    if (is_anchor(kernel[id])) {
+      close_run();
+      ++run;
+    }
+    order.push_back(id);
+  }
+  return order;
+}
+
+}  // namespace
+
+KernelData compact(const KernelData& built) {
+  const std::vector<Id> order = new_order(built);
+  PerNode<Id> images(built.nodes.size(), Id::none);
+  Id image{};
+  for (const Id id : order) images[id] = std::exchange(image, next(image));
+  const auto move = [&](Id& id) {
+    if (id != Id::none) id = images[id];
+  };
+
+  KernelData kernel{.name = built.name,
+                    .position = built.position,
+                    .symbols = built.symbols,
+                    .nodes = {},
+                    .names = built.names,
+                    .files = built.files,
+                    .launch = images[built.launch],
+                    .axes = built.axes,
+                    .slots = built.slots,
+                    .lowered = built.lowered};
+  kernel.nodes.reserve(order.size());
+  for (const Id id : order) {
+    Node node = built[id];
+    std::ranges::for_each(node.slots, move);
+    move(node.scope);
+    move(node.end);
+    kernel.nodes.add(node);
+  }
+  std::ranges::for_each(kernel.axes, move);
+  for (Symbol& symbol : kernel.symbols) {
+    std::ranges::for_each(symbol.extents, move);
+    move(symbol.value);
+  }
+  return kernel;
+}
+
+}  // namespace fetchop

@@ -1,0 +1,69 @@
+#include "fetchop/expr/kernel.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fetchop {
+
+Node Node::make(Op op, Scalar type, std::span<const Id> operands) {
+  Node node{.op = op, .type = type};
+  std::ranges::copy(operands, node.slots.begin());
+  return node;
+}
+
+i64 KernelData::lanes() const {
+  i64 count = 1;
+  for (const Id axis : axes) {
+    if (nodes[axis].axis() == Axis::lane) count *= integer(nodes[axis][0]).value_or(1);
+  }
+  return count;
+}
+
+std::optional<SymbolId> KernelData::find(std::string_view symbol_name) const {
+  for (const SymbolId id : symbols.keys()) {
+    if (symbols[id].role <= Role::extent && symbols[id].name == symbol_name) return id;
+  }
+  return std::nullopt;
+}
+
+std::optional<i64> KernelData::integer(Id id) const {
+  const Node& node = nodes[id];
+  if (node.op != Op::constant || !is_integer(node.type)) return std::nullopt;
+  const auto value = static_cast<i64>(node.bits);
+  return value >= 0 || is_signed(node.type) ? std::optional{value} : std::nullopt;
+}
+
+i64 KernelData::fixed_size(SymbolId array) const {
+  i64 size = 1;
+  for (const Id extent : symbols[array].extents) size *= integer(extent).value_or(0);
+  return size;
+}
+
+Id KernelData::loop_around(Id id) const {
+  Id scope = nodes[id].scope;
+  while (scope != Id::none && !is_loop(nodes[scope].op)) scope = nodes[scope].scope;
+  return scope;
+}
+
+Id KernelData::update_result(Id update) const {
+  const Id closer = nodes[update].end;
+  return nodes[closer].op == Op::update_test ? nodes[closer].end : closer;
+}
+
+bool KernelData::may_fault(const Node& node) const {
+  if (lowered) return false;
+  switch (node.op) {
+    case Op::div:
+    case Op::rem:
+    case Op::mod:
+      return is_integer(node.type) &&
+             (nodes[node[1]].op != Op::constant || nodes[node[1]].bits == 0);
+    case Op::convert: return is_integer(node.type) && is_float(nodes[node[0]].type);
+    case Op::bounded:
+    case Op::row_length:
+    case Op::load: return true;
+    default: return false;
+  }
+}
+
+}  // namespace fetchop

@@ -1,0 +1,39 @@
+#include <fmt/format.h>
+
+#include <unordered_set>
+
+#include "fetchop/expr/text.hpp"
+#include "translator.hpp"
+
+namespace fetchop {
+
+std::vector<Kernel> parse_kernels(std::string_view text, std::string_view file) {
+  const syntax::Source source{text, file};
+  try {
+    const syntax::Tree tree = syntax::parse(source);
+    std::vector<Kernel> kernels;
+    std::unordered_set<std::string_view> names;
+    for (const syntax::Ref item : tree.items) {
+      if (tree[item].kind != syntax::Kind::kernel) continue;
+      const std::string_view name = tree[tree[item][0]].text;
+      if (!names.insert(name).second)
+        source.refuse(name.data(), fmt::format("there is already a kernel named '{}'", name));
+      kernels.push_back(syntax::Translator{source, tree, item}.translate());
+    }
+    if (kernels.empty()) source.refuse(source.text().data(), "there is no kernel in this text");
+    return kernels;
+  } catch (const KernelError& error) {
+    source.rethrow(error);
+  }
+}
+
+Kernel parse_kernel(std::string_view text, std::string_view file) {
+  const std::vector<Kernel> kernels = parse_kernels(text, file);
+  if (kernels.size() > 1) {
+    throw KernelError{kernels[1]->locate(kernels[1]->position),
+                      "this text holds several kernels; use parse_kernels"};
+  }
+  return kernels.front();
+}
+
+}  // namespace fetchop

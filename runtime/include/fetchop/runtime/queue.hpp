@@ -1,0 +1,166 @@
+#pragma once
+
+#include <ranges>
+
+#include "fetchop/runtime/device.hpp"
+#include "fetchop/runtime/launch.hpp"
+
+namespace fetchop {
+
+/// Host elements that lie next to each other, as in a `std::vector`.
+template <class R>
+concept HostRange = std::ranges::contiguous_range<R> && ElementType<std::ranges::range_value_t<R>>;
+
+/// Counts since the queue was made.
+struct QueueStatistics {
+  /// Programs that the driver compiled from source for this queue.
+  u64 compiles = 0;
+  u64 scratch_allocations = 0;
+  /// What the scratch pool holds now.
+  i64 scratch_bytes = 0;
+};
+
+/// Runs kernels on one device. Copies share the queue, and many threads may use it at once. The
+/// last copy to go waits for the launches that are still running.
+class Queue {
+ public:
+  /// An in-order queue. All such queues of one device share a context, and so their arrays.
+  explicit Queue(const Device& device = Device::best());
+  /// Works on the caller's queue, in order or not, and in its context. Both are retained.
+  explicit Queue(cl_command_queue queue);
+
+  [[nodiscard]] const Device& device() const;
+  [[nodiscard]] cl_context context() const;
+  [[nodiscard]] cl_command_queue handle() const;
+  [[nodiscard]] QueueStatistics statistics() const;
+
+  // Arrays.
+
+  /// A new array of zeros.
+  template <ElementType T>
+  Array<T> allocate(const Shape& shape) {
+    return Array<T>{allocate(type_of<T>, shape)};
+  }
+  template <ElementType T>
+  Array<T> allocate(std::integral auto size) {
+    return allocate<T>(Shape{static_cast<i64>(size)});
+  }
+  AnyArray allocate(Type element, const Shape& shape);
+
+  /// A new array with a copy of `elements`, one-dimensional unless a shape is given.
+  template <HostRange R>
+  auto upload(const R& elements, const Shape& shape = {}) {
+    using T = std::ranges::range_value_t<R>;
+    return Array<T>{upload(type_of<T>, std::as_bytes(std::span{elements}), shape)};
+  }
+  template <ElementType T>
+  Array<T> upload(std::initializer_list<T> elements, const Shape& shape = {}) {
+    return upload(std::span{elements}, shape);
+  }
+  AnyArray upload(Type element, std::span<const std::byte> bytes, const Shape& shape = {});
+
+  /// An array on the caller's host memory, which is not copied where the device shares it. The
+  /// memory must outlive the array and its launches, and the host may touch it only while none is
+  /// running. Constant memory is read-only; `publish` makes a kernel's writes visible.
+  template <HostRange R>
+  auto borrow(R& elements, const Shape& shape = {}) {
+    using T = std::ranges::range_value_t<R>;
+    constexpr bool writable =
+        !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<R>>>;
+    return Array<T>{borrow(type_of<T>, std::as_bytes(std::span{elements}), writable, shape)};
+  }
+  AnyArray borrow(Type element, std::span<const std::byte> bytes, bool writable,
+                  const Shape& shape = {});
+  /// Waits as `wait` does, then brings a borrowed array's host memory up to date.
+  void publish(const AnyArray& borrowed);
+
+  /// A dense array on the caller's buffer, which is retained.
+  template <ElementType T>
+  Array<T> adopt(cl_mem buffer, const Shape& shape, i64 byte_offset = 0) {
+    return Array<T>{adopt(type_of<T>, buffer, shape, byte_offset)};
+  }
+  AnyArray adopt(Type element, cl_mem buffer, const Shape& shape, i64 byte_offset = 0);
+
+  /// A view of contiguous `storage` whose first dimension runs through the buckets in turn.
+  /// `row_shape` gives the further dimensions.
+  template <ElementType T>
+  Array<T> bucketed(const Array<T>& storage, const std::vector<Bucket>& buckets,
+                    const Shape& row_shape = {}) {
+    return Array<T>{bucketed(static_cast<const AnyArray&>(storage), buckets, row_shape)};
+  }
+  AnyArray bucketed(const AnyArray& storage, const std::vector<Bucket>& buckets,
+                    const Shape& row_shape = {});
+  /// A view of contiguous `storage` as rows with a length each, for a parameter `a[n, _]`.
+  template <ElementType T>
+  Array<T> jagged(const Array<T>& storage, const std::vector<Bucket>& rows) {
+    return Array<T>{jagged(static_cast<const AnyArray&>(storage), rows)};
+  }
+  AnyArray jagged(const AnyArray& storage, const std::vector<Bucket>& rows);
+
+  /// Waits as `wait` does, then returns the elements of any view in row-major order.
+  template <ElementType T>
+  std::vector<T> download(const Array<T>& array) {
+    // `std::vector<bool>` has no bytes to write to.
+    std::vector<std::conditional_t<std::same_as<T, bool>, u8, T>> elements;
+    download(array, [&elements](std::size_t count) {
+      elements.resize(count);
+      return static_cast<void*>(elements.data());
+    });
+    if constexpr (std::same_as<T, bool>) {
+      return {elements.begin(), elements.end()};
+    } else {
+      return elements;
+    }
+  }
+  /// `make_room` is told the number of elements, and returns where they go.
+  void download(const AnyArray& array, const std::function<void*(std::size_t)>& make_room);
+
+  /// Waits as `wait` does, then overwrites a contiguous array.
+  template <HostRange R>
+  void write(const Array<std::ranges::range_value_t<R>>& array, const R& elements) {
+    write_bytes(array, std::as_bytes(std::span{elements}));
+  }
+  void write_bytes(const AnyArray& array, std::span<const std::byte> bytes);
+
+  // Launches.
+
+  /// Enqueues a kernel, and blocks only to compile it. Arguments bind by position, or by name
+  /// through `named`; a `LaunchOptions` may stand among them.
+  template <class... Given>
+    requires((std::constructible_from<Argument, const Given&> ||
+              std::same_as<Given, LaunchOptions>) &&
+             ...)
+  Event launch(const Kernel& kernel, const Given&... given) {
+    const LaunchOptions defaults;
+    const LaunchOptions* options = &defaults;
+    std::vector<Argument> arguments;
+    arguments.reserve(sizeof...(given));
+    [[maybe_unused]] const auto take = [&]<class One>(const One& one) {
+      if constexpr (std::same_as<One, LaunchOptions>) {
+        options = &one;
+      } else {
+        arguments.emplace_back(one);
+      }
+    };
+    (take(given), ...);
+    return launch(kernel, arguments, *options);
+  }
+  Event launch(const Kernel& kernel, const std::vector<Argument>& arguments,
+               const LaunchOptions& options = {});
+  /// Compiles what that launch would run, ahead of it.
+  void prepare(const Kernel& kernel, const std::vector<Argument>& arguments,
+               const LaunchOptions& options = {});
+  /// The strategies that that launch would use, and why.
+  std::string explain(const Kernel& kernel, const std::vector<Argument>& arguments,
+                      const LaunchOptions& options = {});
+
+  /// Waits for everything enqueued so far, and throws the queue's `Fault` if it has one.
+  void wait();
+  /// Waits, and forgets the fault. Until then every wait and download throws it.
+  void clear_fault();
+
+ private:
+  std::shared_ptr<detail::QueueState> state_;
+};
+
+}  // namespace fetchop

@@ -1,0 +1,141 @@
+#include "binding.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace fetchop::detail {
+namespace {
+
+[[noreturn]] void refuse(const KernelData& kernel, const std::string& cause) {
+  throw ArgumentError{fmt::format("kernel '{}': {}", kernel.name, cause)};
+}
+
+/// The argument of each parameter. Those without a name take the open places in order.
+PerSymbol<const Argument*> match(const KernelData& kernel, std::span<const Argument> arguments) {
+  PerSymbol<const Argument*> matched(kernel.symbols.size());
+  for (const Argument& argument : arguments) {
+    if (!argument.name.empty() &&
+        std::exchange(matched[parameter_named(kernel, argument.name)], &argument) != nullptr)
+      refuse(kernel, fmt::format("'{}' is given twice", argument.name));
+  }
+  auto unnamed = arguments.begin();
+  const auto skip_named = [&] {
+    unnamed = std::find_if(unnamed, arguments.end(),
+                           [](const Argument& argument) { return argument.name.empty(); });
+  };
+  for (const SymbolId id : kernel.symbols.keys()) {
+    if (!kernel[id].is_positional() || matched[id] != nullptr) continue;
+    skip_named();
+    if (unnamed == arguments.end())
+      refuse(kernel, fmt::format("no argument is given for '{}'", kernel[id].name));
+    matched[id] = &*unnamed++;
+  }
+  skip_named();
+  if (unnamed != arguments.end()) {
+    refuse(kernel,
+           fmt::format(
+               "it has {} parameters, but more arguments are given; an extent is passed by name",
+               std::ranges::count_if(kernel.symbols, &Symbol::is_positional)));
+  }
+  return matched;
+}
+
+void check_array(const Generator& generator, SymbolId id, const View& view, cl_context context) {
+  const KernelData& kernel = generator.kernel();
+  const Symbol& symbol = kernel[id];
+  const Buffer& buffer = *view.buffer;
+  if (buffer.context != context)
+    refuse(kernel,
+           fmt::format("'{}' belongs to another OpenCL context than the queue", symbol.name));
+  if (!symbol.is_read_only() && !buffer.writable)
+    refuse(kernel, fmt::format("'{}' may be written, but its buffer is read-only", symbol.name));
+  if (symbol.jagged != (view.layout.storage == Storage::jagged)) {
+    refuse(
+        kernel,
+        symbol.jagged
+            ? fmt::format("'{}' has jagged rows, but is given a rectangular array; make one with "
+                          "Queue::jagged",
+                          symbol.name)
+            : fmt::format(
+                  "'{0}' is rectangular, but is given a jagged array; declare it as {0}: T[n, _]",
+                  symbol.name));
+  }
+  const bool fits_words =
+      buffer.origin % 4 == 0 && (view.span.end * view.scalar_bytes() + 3) / 4 * 4 <= buffer.bytes;
+  if (is_short(view.type.scalar) && generator.effects(id).atomic != Id::none && !fits_words) {
+    refuse(kernel, fmt::format("atomics on '{}' work on whole 4-byte words, so its buffer must "
+                               "start on one and be padded to one; it has {} bytes",
+                               symbol.name, buffer.bytes));
+  }
+}
+
+void check_overlaps(const Generator& generator, Binding& binding) {
+  const KernelData& kernel = generator.kernel();
+  for (const SymbolId written : kernel.symbols.keys()) {
+    const View* const target = binding.views[written];
+    if (target == nullptr ||
+        (kernel[written].role != Role::out && !generator.effects(written).is_written()))
+      continue;
+    const std::string& name = kernel[written].name;
+    for (const SymbolId other : kernel.symbols.keys()) {
+      const View* const view = binding.views[other];
+      if (view == nullptr) continue;
+      if (std::ranges::any_of(
+              view->lists, [&](const auto& list) { return list && may_overlap(*target, *list); })) {
+        refuse(kernel, fmt::format("'{}' is written, but overlaps an index list of '{}'", name,
+                                   kernel[other].name));
+      }
+      if (other == written || !may_overlap(*target, *view)) continue;
+      if (kernel[written].role == Role::out || kernel[other].role == Role::out) {
+        refuse(kernel,
+               fmt::format("'{}' overlaps '{}', but an out array is set before the body runs and "
+                           "must overlap nothing; to work in place, declare it inout",
+                           name, kernel[other].name));
+      }
+      if (!is_same_view(*target, *view) || !view->layout.distinct ||
+          !generator.items_own_both(written, other)) {
+        refuse(kernel, fmt::format("'{}' is written and overlaps '{}', where another item may "
+                                   "touch the same cell; pass separate arrays",
+                                   name, kernel[other].name));
+      }
+      binding.situation.layouts[written].overlaps = binding.situation.layouts[other].overlaps =
+          true;
+    }
+  }
+}
+
+}  // namespace
+
+Binding::Binding(const Generator& generator, std::span<const Argument> arguments,
+                 cl_context context)
+    : views(generator.kernel().symbols.size()) {
+  const KernelData& kernel = generator.kernel();
+  const PerSymbol<const Argument*> matched = match(kernel, arguments);
+  situation.layouts = PerSymbol<Layout>(kernel.symbols.size());
+  SizeBinder sizes{kernel};
+  for (const SymbolId id : kernel.symbols.keys()) {
+    if (matched[id] == nullptr) continue;
+    const auto* const array = std::get_if<AnyArray>(&matched[id]->value);
+    if (array == nullptr) {
+      sizes.bind_scalar(id, std::get<std::vector<Literal>>(matched[id]->value));
+      continue;
+    }
+    const View& view = array->details();
+    sizes.bind_array(id, view.type, view.shape);
+    check_array(generator, id, view, context);
+    views[id] = &view;
+    situation.layouts[id] = view.layout;
+    // Under an index list, or with a stride of 0, the base may be larger than what it reaches.
+    situation.reach = std::max({situation.reach, view.span.end,
+                                bytes_for(view.type, view.base) / view.scalar_bytes(),
+                                view.rows ? 3 * view.base.front() : 0});
+    for (const auto& list : view.lists)
+      situation.reach = std::max(situation.reach, list ? list->span.end : 0);
+  }
+  sizes.finish();
+  situation.scalars = std::move(sizes.scalars());
+  check_overlaps(generator, *this);
+}
+
+}  // namespace fetchop::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "fetchop/codegen/generator.hpp"
+#include "fetchop/runtime/launch.hpp"
+#include "view.hpp"
+
+namespace fetchop::detail {
+
+/// A launch's arguments, matched to the kernel's parameters and checked.
+struct Binding {
+  Binding(const Generator& generator, std::span<const Argument> arguments, cl_context context);
+
+  Situation situation;
+  /// Null for what is not an array parameter.
+  PerSymbol<const View*> views;
+};
+
+}  // namespace fetchop::detail

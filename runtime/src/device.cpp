@@ -1,0 +1,159 @@
+#include "fetchop/runtime/device.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <mutex>
+
+#include "opencl.hpp"
+
+namespace fetchop {
+
+using detail::query;
+
+namespace {
+
+constexpr std::string_view what_to_install =
+    "Install your GPU vendor's OpenCL driver, or PoCL to run on the CPU (on Debian and Ubuntu: "
+    "sudo apt-get install pocl-opencl-icd). A driver needs an .icd file in /etc/OpenCL/vendors, or "
+    "in the folder that OCL_ICD_VENDORS names.";
+
+std::string lowercase(std::string_view text) {
+  std::string result{text};
+  std::ranges::transform(result, result.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  return result;
+}
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+Architecture architecture_of(const cl::Device& device) {
+  // Mesa's software device runs lanes as a GPU does, and cuts long loops short.
+  if (contains(query<CL_DEVICE_NAME>(device), "llvmpipe")) return Architecture::gpu;
+  const cl_device_type type = query<CL_DEVICE_TYPE>(device);
+  if ((type & CL_DEVICE_TYPE_GPU) == 0)
+    return (type & CL_DEVICE_TYPE_CPU) != 0 ? Architecture::cpu : Architecture::gpu;
+  switch (query<CL_DEVICE_VENDOR_ID>(device)) {
+    case 0x10de: return Architecture::nvidia;
+    case 0x1002: return Architecture::amd;
+    case 0x8086: return Architecture::intel;
+    default: return Architecture::gpu;
+  }
+}
+
+Target target_of(const cl::Device& device, std::string_view platform) {
+  const std::string extensions = query<CL_DEVICE_EXTENSIONS>(device);
+  const auto size = [](auto value) { return static_cast<i64>(value); };
+  return {.architecture = architecture_of(device),
+          .compute_units = query<CL_DEVICE_MAX_COMPUTE_UNITS>(device),
+          .max_lanes = size(std::min(query<CL_DEVICE_MAX_WORK_GROUP_SIZE>(device),
+                                     query<CL_DEVICE_MAX_WORK_ITEM_SIZES>(device).front())),
+          .local_bytes = size(query<CL_DEVICE_LOCAL_MEM_SIZE>(device)),
+          .constant_bytes = size(query<CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE>(device)),
+          .argument_bytes = size(query<CL_DEVICE_MAX_PARAMETER_SIZE>(device)),
+          .memory_bytes = size(query<CL_DEVICE_GLOBAL_MEM_SIZE>(device)),
+          .buffer_bytes = size(query<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(device)),
+          .has_f64 = contains(extensions, "cl_khr_fp64"),
+          .has_int64_base_atomics = contains(extensions, "cl_khr_int64_base_atomics"),
+          .has_int64_extended_atomics = contains(extensions, "cl_khr_int64_extended_atomics"),
+          .rounds_f32_division = (query<CL_DEVICE_SINGLE_FP_CONFIG>(device) &
+                                  CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
+          .wants_atomic_reads = platform == "Oclgrind"};
+}
+
+/// Short atomics and host copies both take the device to be little-endian.
+bool is_usable(const cl::Device& device) {
+  return query<CL_DEVICE_AVAILABLE>(device) != 0 &&
+         query<CL_DEVICE_COMPILER_AVAILABLE>(device) != 0 &&
+         query<CL_DEVICE_ENDIAN_LITTLE>(device) != 0;
+}
+
+}  // namespace
+
+struct Device::Facts {
+  cl::Device device;
+  std::string name;
+  std::string platform;
+  std::string driver;
+  Target target;
+  bool shares_host_memory;
+};
+
+Device::Device(cl_device_id handle) {
+  const cl::Device device{handle, true};
+  const cl::Platform platform{query<CL_DEVICE_PLATFORM>(device)};
+  const std::string platform_name = query<CL_PLATFORM_NAME>(platform);
+  const std::string driver =
+      fmt::format("{}; {}; {}", query<CL_PLATFORM_VERSION>(platform),
+                  query<CL_DEVICE_VERSION>(device), query<CL_DRIVER_VERSION>(device));
+  facts_ = std::make_shared<const Facts>(Facts{device, query<CL_DEVICE_NAME>(device), platform_name,
+                                               driver, target_of(device, platform_name),
+                                               query<CL_DEVICE_HOST_UNIFIED_MEMORY>(device) != 0});
+}
+
+std::vector<Device> Device::all() {
+  // Some drivers fail when two threads start them at once.
+  static std::mutex starting;
+  const std::scoped_lock lock{starting};
+  std::vector<cl::Platform> platforms;
+  if (cl::Platform::get(&platforms) != CL_SUCCESS || platforms.empty())
+    throw DeviceError{fmt::format("no OpenCL platform was found. {}", what_to_install)};
+  std::vector<Device> devices;
+  std::vector<std::string> names;
+  for (const cl::Platform& platform : platforms) {
+    names.push_back(query<CL_PLATFORM_NAME>(platform));
+    std::vector<cl::Device> found;
+    // A platform without its hardware reports an error, and the others may still serve.
+    if (platform.getDevices(CL_DEVICE_TYPE_ALL, &found) != CL_SUCCESS) continue;
+    for (const cl::Device& device : found) {
+      if (is_usable(device)) devices.emplace_back(device());
+    }
+  }
+  if (devices.empty())
+    throw DeviceError{fmt::format("no OpenCL device was found on the platforms {}. {}",
+                                  fmt::join(names, ", "), what_to_install)};
+  return devices;
+}
+
+Device Device::best() {
+  if (const char* const wanted = std::getenv("FETCHOP_DEVICE");
+      wanted != nullptr && *wanted != '\0')
+    return find(wanted);
+  const auto rank = [](const Device& device) {
+    const bool is_gpu = !device.target().is_cpu() && !contains(device.name(), "llvmpipe") &&
+                        device.platform() != "Oclgrind";
+    return std::tuple{is_gpu, is_gpu ? !device.shares_host_memory() : device.target().is_cpu(),
+                      device.target().compute_units};
+  };
+  return std::ranges::max(all(), {}, rank);
+}
+
+Device Device::find(std::string_view number_or_name) {
+  const std::vector<Device> devices = all();
+  const bool is_number =
+      number_or_name.size() <= 2 &&
+      std::ranges::all_of(number_or_name, [](char c) { return c >= '0' && c <= '9'; });
+  std::string known;
+  for (std::size_t at = 0; at < devices.size(); ++at) {
+    const std::string title = fmt::format("{} ({})", devices[at].name(), devices[at].platform());
+    if (is_number ? number_or_name == std::to_string(at)
+                  : contains(lowercase(title), lowercase(number_or_name)))
+      return devices[at];
+    known += fmt::format("\n  {}: {}", at, title);
+  }
+  throw DeviceError{
+      fmt::format("no OpenCL device matches '{}'. The devices are:{}", number_or_name, known)};
+}
+
+const std::string& Device::name() const { return facts_->name; }
+const std::string& Device::platform() const { return facts_->platform; }
+const std::string& Device::driver() const { return facts_->driver; }
+const Target& Device::target() const { return facts_->target; }
+bool Device::shares_host_memory() const { return facts_->shares_host_memory; }
+cl_device_id Device::handle() const { return facts_->device(); }
+
+}  // namespace fetchop

@@ -1,0 +1,74 @@
+#include "kernel_cache.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "disk_cache.hpp"
+#include "fetchop/expr/text.hpp"
+
+namespace fetchop::detail {
+namespace {
+
+/// Serves `FETCHOP_DUMP`. Variants of one kernel get names of their own.
+void dump_if_asked(const Kernel& kernel, const Plan& plan, const Generator& generator,
+                   const Situation& situation) {
+  const char* const folder = std::getenv("FETCHOP_DUMP");
+  if (folder == nullptr || *folder == '\0') return;
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
+  const std::string stem = fmt::format("{}-{}", kernel.name(), digest(plan.source()).substr(0, 8));
+  for (const auto& [extension, text] : {std::pair{".fop", to_text(kernel)},
+                                        {".cl", plan.source()},
+                                        {".txt", generator.explain(situation)}}) {
+    const std::filesystem::path path = std::filesystem::path{folder} / (stem + extension);
+    if (!(std::ofstream{path, std::ios::binary} << text).flush())
+      throw Error{fmt::format("FETCHOP_DUMP: cannot write '{}'", path.string())};
+  }
+}
+
+}  // namespace
+
+Executable& CompiledKernel::executable(const Kernel& kernel, const Situation& situation,
+                                       Context& context, FaultLog& faults,
+                                       std::atomic<u64>& compiles) {
+  const Variant variant = generator.choose(situation);
+  const std::scoped_lock lock{mutex_};
+  for (auto& [known, executable] : variants_) {
+    if (known == variant) return executable;
+  }
+  // A kernel that needs many registers may get fewer lanes than the device has.
+  for (Target limited = target;;) {
+    Plan plan = limited == target ? generator.plan(variant)
+                                  : Generator{kernel, limited, options}.plan(variant);
+    dump_if_asked(kernel, plan, generator, situation);
+    const cl::Program program = context.program(plan, compiles);
+    Executable built{std::move(plan), program};
+    if (const auto limit = built.lane_limit(context.device())) {
+      limited.max_lanes = *limit;
+      continue;
+    }
+    built.number_sites(faults.add_sites(built.plan(), weak_from_this()));
+    return variants_.emplace_back(variant, std::move(built)).second;
+  }
+}
+
+std::shared_ptr<CompiledKernel> KernelCache::find(const Kernel& kernel, const Target& target,
+                                                  const CompileOptions& options) {
+  const std::scoped_lock lock{mutex_};
+  // The weak pointer holds the kernel's allocation, so no other kernel can have its address.
+  if (const auto known = entries_.find(&*kernel); known != entries_.end()) {
+    for (const auto& form : known->second.forms) {
+      if (form->target == target && form->options == options) return form;
+    }
+  }
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.kernel.expired(); });
+  auto form = std::make_shared<CompiledKernel>(kernel, target, options);
+  Entry& entry = entries_[&*kernel];
+  entry.kernel = kernel.identity();
+  entry.forms.push_back(form);
+  return form;
+}
+
+}  // namespace fetchop::detail

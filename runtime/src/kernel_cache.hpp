@@ -1,0 +1,44 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "executable.hpp"
+
+namespace fetchop::detail {
+
+/// One kernel with one set of options on one queue, and the variants of it that have been built.
+class CompiledKernel : public std::enable_shared_from_this<CompiledKernel> {
+ public:
+  CompiledKernel(const Kernel& kernel, const Target& for_target, const CompileOptions& with_options)
+      : target{for_target}, options{with_options}, generator{kernel, target, options} {}
+
+  const Target target;
+  const CompileOptions options;
+  const Generator generator;
+
+  /// The code for a launch of `kernel`, which is built if this is the first to need it.
+  Executable& executable(const Kernel& kernel, const Situation& situation, Context& context,
+                         FaultLog& faults, std::atomic<u64>& compiles);
+
+ private:
+  std::mutex mutex_;
+  std::list<std::pair<Variant, Executable>> variants_;
+};
+
+/// Finds the compiled forms of a kernel by its identity, and drops them once it is gone.
+class KernelCache {
+ public:
+  std::shared_ptr<CompiledKernel> find(const Kernel& kernel, const Target& target,
+                                       const CompileOptions& options);
+
+ private:
+  struct Entry {
+    std::weak_ptr<const KernelData> kernel;
+    std::vector<std::shared_ptr<CompiledKernel>> forms;
+  };
+
+  std::mutex mutex_;
+  std::unordered_map<const KernelData*, Entry> entries_;
+};
+
+}  // namespace fetchop::detail

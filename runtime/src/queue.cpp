@@ -1,0 +1,48 @@
+#include "queue_state.hpp"
+
+namespace fetchop {
+
+using namespace detail;
+
+Queue::Queue(const Device& device) {
+  const auto context = Context::of(device);
+  state_ = QueueState::make(context, context->make_queue());
+}
+
+Queue::Queue(cl_command_queue queue) {
+  if (queue == nullptr) throw ArgumentError{"the command queue is null"};
+  const cl::CommandQueue adopted{queue, true};
+  state_ = QueueState::make(
+      Context::of(Device{query<CL_QUEUE_DEVICE>(adopted)()}, query<CL_QUEUE_CONTEXT>(adopted)()),
+      adopted);
+}
+
+const Device& Queue::device() const { return state_->context().device(); }
+cl_context Queue::context() const { return state_->context().handle()(); }
+cl_command_queue Queue::handle() const { return state_->queue()(); }
+QueueStatistics Queue::statistics() const { return state_->statistics(); }
+
+Event Queue::launch(const Kernel& kernel, const std::vector<Argument>& arguments,
+                    const LaunchOptions& options) {
+  return state_->launch(kernel, arguments, options);
+}
+
+void Queue::prepare(const Kernel& kernel, const std::vector<Argument>& arguments,
+                    const LaunchOptions& options) {
+  const auto form = state_->compiled(kernel, options);
+  state_->executable(*form, kernel, Binding{form->generator, arguments, context()});
+}
+
+std::string Queue::explain(const Kernel& kernel, const std::vector<Argument>& arguments,
+                           const LaunchOptions& options) {
+  const auto form = state_->compiled(kernel, options);
+  return form->generator.explain(Binding{form->generator, arguments, context()}.situation);
+}
+
+void Queue::wait() {
+  if (auto fault = state_->finish()) throw std::move(*fault);
+}
+
+void Queue::clear_fault() { state_->clear_fault(); }
+
+}  // namespace fetchop

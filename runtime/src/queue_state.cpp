@@ -1,0 +1,180 @@
+#include "queue_state.hpp"
+
+#include <algorithm>
+
+namespace fetchop::detail {
+namespace {
+
+/// Drivers such as PoCL compile on their own threads, and crash if the process runs their static
+/// destructors meanwhile. A static `Queue` would wait too late for that, but the main thread's
+/// thread-local objects are destroyed before all static ones.
+class ExitGuard {
+ public:
+  ExitGuard() = default;
+  ExitGuard(const ExitGuard&) = delete;
+  ExitGuard& operator=(const ExitGuard&) = delete;
+  ~ExitGuard() {
+    for (const auto& queue : registry().snapshot()) queue->drain();
+  }
+
+  static void watch(const std::shared_ptr<QueueState>& queue) {
+    const std::scoped_lock lock{registry().mutex};
+    std::erase_if(registry().queues, [](const auto& known) { return known.expired(); });
+    registry().queues.push_back(queue);
+  }
+
+ private:
+  struct Registry {
+    std::mutex mutex;
+    std::vector<std::weak_ptr<QueueState>> queues;
+
+    std::vector<std::shared_ptr<QueueState>> snapshot() {
+      const std::scoped_lock lock{mutex};
+      std::vector<std::shared_ptr<QueueState>> alive;
+      for (const auto& known : queues) {
+        if (auto queue = known.lock()) alive.push_back(std::move(queue));
+      }
+      return alive;
+    }
+  };
+
+  static Registry& registry() {
+    static Registry instance;
+    return instance;
+  }
+};
+
+/// Initialised when the library is loaded, and so on the main thread.
+[[maybe_unused]] const ExitGuard* const main_thread_guard = []() noexcept {
+  thread_local const ExitGuard guard;
+  return &guard;
+}();
+
+struct Notice {
+  std::shared_ptr<FaultLog> faults;
+  std::function<void(std::exception_ptr)> callback;
+  FaultRecord record{};
+};
+
+void CL_CALLBACK deliver(cl_event /*event*/, cl_int status, void* pointer) {
+  const std::unique_ptr<Notice> notice{static_cast<Notice*>(pointer)};
+  std::exception_ptr error;
+  try {
+    check(status, "run a launch");
+    if (const auto fault = notice->faults->accept(notice->record))
+      error = std::make_exception_ptr(*fault);
+  } catch (const Error&) {
+    error = std::current_exception();
+  }
+  notice->callback(error);
+}
+
+}  // namespace
+
+std::shared_ptr<QueueState> QueueState::make(std::shared_ptr<Context> context,
+                                             cl::CommandQueue queue) {
+  auto state = std::make_shared<QueueState>(std::move(context), std::move(queue));
+  ExitGuard::watch(state);
+  return state;
+}
+
+QueueState::QueueState(std::shared_ptr<Context> context, cl::CommandQueue queue)
+    : context_{std::move(context)},
+      queue_{std::move(queue)},
+      in_order_{(query<CL_QUEUE_PROPERTIES>(queue_) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0},
+      faults_{std::make_shared<FaultLog>(context_)},
+      scratch_{*context_, in_order_} {}
+
+QueueStatistics QueueState::statistics() {
+  const std::scoped_lock lock{mutex_};
+  return {compiles_, scratch_.allocations(), scratch_.bytes()};
+}
+
+std::shared_ptr<CompiledKernel> QueueState::compiled(const Kernel& kernel,
+                                                     const LaunchOptions& options) {
+  return kernels_.find(
+      kernel, options.target ? *options.target : context_->device().target(),
+      {options.strategy, options.unchecked, options.keep_outputs, options.scratch_bytes});
+}
+
+Executable& QueueState::executable(CompiledKernel& compiled, const Kernel& kernel,
+                                   const Binding& binding) {
+  return compiled.executable(kernel, binding.situation, *context_, *faults_, compiles_);
+}
+
+Event QueueState::launch(const Kernel& kernel, std::span<const Argument> arguments,
+                         const LaunchOptions& options) {
+  const auto form = compiled(kernel, options);
+  Binding binding{form->generator, arguments, context_->handle()()};
+  Executable& code = executable(*form, kernel, binding);
+
+  std::unique_lock lock{mutex_};
+  if (!in_order_ && running_.size() == running_.capacity()) std::erase_if(running_, has_ended);
+  if (!code.plan().sites.empty()) ++serial_;
+  cl::Event last;
+  const auto account = [&] {
+    scratch_.finish_launch(last);
+    if (last() == nullptr) return;
+    if (in_order_) running_.clear();
+    running_.push_back(last);
+  };
+  try {
+    code.enqueue(binding, {queue_(), scratch_, form->generator.scratch_budget(), *faults_},
+                 options.wait_for, last);
+  } catch (...) {
+    account();
+    throw;
+  }
+  account();
+  Event event{shared_from_this(), std::exchange(last(), nullptr), serial_};
+  lock.unlock();
+  check(queue_.flush(), "flush the queue");
+  return event;
+}
+
+std::optional<Fault> QueueState::finish() {
+  const std::vector<u32> unused_sites = faults_->unused();
+  const u64 serial = [this] {
+    const std::scoped_lock lock{mutex_};
+    return serial_;
+  }();
+  check(queue_.finish(), "finish the queue's commands");
+  auto fault = fault_after(serial);
+  if (!fault) {
+    verified_ = serial;
+    faults_->forget(unused_sites);
+  }
+  return fault;
+}
+
+std::optional<Fault> QueueState::fault_after(u64 serial) {
+  if (serial <= verified_) return faults_->known();
+  auto fault = faults_->read();
+  if (!fault && in_order_) verified_ = serial;
+  return fault;
+}
+
+void QueueState::notify(cl_event launch, std::function<void(std::exception_ptr)> callback) {
+  auto notice = std::make_unique<Notice>(Notice{faults_, std::move(callback)});
+  const std::vector after{cl::Event{launch, true}};
+  cl::Event read;
+  const std::scoped_lock lock{mutex_};
+  check(queue_.enqueueReadBuffer(faults_->buffer(), CL_FALSE, 0, sizeof(FaultRecord),
+                                 &notice->record, &after, &read),
+        "read the fault record");
+  running_.push_back(read);
+  // From here on the driver may write to the notice, so it must stay even if the call fails.
+  check(read.setCallback(CL_COMPLETE, deliver, notice.release()), "set a callback");
+  check(queue_.flush(), "flush the queue");
+}
+
+void QueueState::clear_fault() {
+  if (finish()) faults_->clear();
+}
+
+void QueueState::drain() noexcept {
+  const std::scoped_lock lock{mutex_};
+  for (const cl::Event& event : running_) event.wait();
+}
+
+}  // namespace fetchop::detail

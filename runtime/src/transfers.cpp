@@ -1,0 +1,180 @@
+// Making arrays, and moving their elements between the host and the device.
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "fetchop/expr/text.hpp"
+#include "queue_state.hpp"
+
+namespace fetchop {
+
+using namespace detail;
+
+namespace {
+
+/// The shape that was given, or else one dimension; either must account for all the bytes.
+Shape shape_for(Type element, std::size_t bytes, const Shape& given) {
+  const auto elements = static_cast<i64>(bytes / element.bytes());
+  Shape shape = given.empty() ? Shape{elements} : given;
+  if (bytes_for(element, shape) != static_cast<i64>(bytes)) {
+    throw ArgumentError{fmt::format("the shape {} of {} needs {} bytes, but {} are given",
+                                    to_string(shape), to_string(element), bytes_for(element, shape),
+                                    bytes)};
+  }
+  return shape;
+}
+
+/// A new buffer that starts with `content` and is zero after it.
+AnyArray new_array(const Context& context, Type element, const Shape& shape,
+                   std::span<const std::byte> content) {
+  auto buffer = std::make_shared<const Buffer>(context.allocate(bytes_for(element, shape)));
+  const cl::CommandQueue& queue = context.side_queue();
+  const std::size_t whole_words = content.size() / 4 * 4;
+  const std::size_t rest = static_cast<std::size_t>(buffer->bytes) - whole_words;
+  if (rest > 0)
+    check(queue.enqueueFillBuffer(buffer->handle, u32{0}, whole_words, rest), "fill a new buffer");
+  if (!content.empty())
+    check(queue.enqueueWriteBuffer(buffer->handle, CL_TRUE, 0, content.size(), content.data()),
+          "upload");
+  check(queue.finish(), "fill a new buffer");
+  return dense_view(std::move(buffer), element, shape);
+}
+
+/// The same cells as unsigned integers, which every device can copy.
+AnyArray as_bits(const AnyArray& array) {
+  View view = array.details();
+  view.type.scalar = unsigned_of(view.type.scalar);
+  return finish(std::move(view));
+}
+
+Kernel kernel_for(const std::string& text) {
+  static std::mutex mutex;
+  static std::map<std::string, Kernel> known;
+  const std::scoped_lock lock{mutex};
+  auto found = known.find(text);
+  if (found == known.end()) found = known.emplace(text, parse_kernel(text, "<download>")).first;
+  return found->second;
+}
+
+/// A dense copy of a view. Kernels make it, so that only generated code has to know layouts.
+AnyArray gather(Queue& queue, const AnyArray& view) {
+  const AnyArray from = as_bits(view);
+  const std::string type = to_string(from.type());
+  if (view.layout().storage != Storage::jagged) {
+    const std::size_t rank = view.shape().size();
+    const auto first = [rank](std::array<std::string_view, max_rank> words) {
+      return fmt::to_string(fmt::join(std::span{words}.first(rank), ", "));
+    };
+    const std::string text = fmt::format(
+        "kernel download(in array: {0}[{1}], out copy: {0}[{1}]) {{ parallel {2} {{ copy[{3}] = "
+        "array[{3}]; }} }}",
+        type, first({"a", "b", "c", "d"}), first({"i < a", "j < b", "k < c", "l < d"}),
+        first({"i", "j", "k", "l"}));
+    AnyArray copy = queue.allocate(from.type(), view.shape());
+    queue.launch(kernel_for(text), from, copy).wait();
+    return copy;
+  }
+  const auto lengths = queue.allocate<i64>(view.shape().front());
+  queue.launch(kernel_for(fmt::format("kernel download(in array: {}[n, _], out lengths: i64[n]) {{ "
+                                      "parallel i < n {{ lengths[i] = len(array[i]); }} }}",
+                                      type)),
+               from, lengths);
+  std::vector<i64> starts = queue.download(lengths);
+  AnyArray copy = queue.allocate(from.type(), {std::reduce(starts.begin(), starts.end())});
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), i64{0});
+  const std::string text = fmt::format(
+      "kernel download(in array: {0}[n, _], in starts: i64[n], inout copy: {0}[m]) {{ parallel i < "
+      "n {{ for j in 0..len(array[i]) {{ copy[starts[i] + j] = array[i, j]; }} }} }}",
+      type);
+  queue.launch(kernel_for(text), from, queue.upload(starts), copy).wait();
+  return copy;
+}
+
+void require_own(const Queue& queue, const AnyArray& array) {
+  if (array.details().buffer->context != queue.context())
+    throw ArgumentError{"the array belongs to another OpenCL context than the queue"};
+}
+
+}  // namespace
+
+AnyArray Queue::allocate(Type element, const Shape& shape) {
+  return new_array(state_->context(), element, shape, {});
+}
+
+AnyArray Queue::upload(Type element, std::span<const std::byte> bytes, const Shape& shape) {
+  return new_array(state_->context(), element, shape_for(element, bytes.size(), shape), bytes);
+}
+
+AnyArray Queue::borrow(Type element, std::span<const std::byte> bytes, bool writable,
+                       const Shape& shape) {
+  if (bytes.empty()) return upload(element, bytes, shape);
+  const cl_mem_flags flags =
+      CL_MEM_USE_HOST_PTR | (writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY);
+  auto buffer = create<cl::Buffer>("borrow host memory", state_->context().handle(), flags,
+                                   bytes.size(), const_cast<std::byte*>(bytes.data()));
+  return dense_view(std::make_shared<const Buffer>(std::move(buffer)), element,
+                    shape_for(element, bytes.size(), shape));
+}
+
+void Queue::publish(const AnyArray& borrowed) {
+  require_own(*this, borrowed);
+  wait();
+  const Buffer& buffer = *borrowed.details().buffer;
+  const cl::CommandQueue& queue = state_->context().side_queue();
+  cl_int status = CL_SUCCESS;
+  void* const mapped =
+      queue.enqueueMapBuffer(buffer.handle, CL_TRUE, CL_MAP_READ, 0,
+                             static_cast<std::size_t>(buffer.bytes), nullptr, nullptr, &status);
+  check(status, "map a buffer");
+  check(queue.enqueueUnmapMemObject(buffer.handle, mapped), "unmap a buffer");
+  check(queue.finish(), "unmap a buffer");
+}
+
+AnyArray Queue::adopt(Type element, cl_mem buffer, const Shape& shape, i64 byte_offset) {
+  if (buffer == nullptr) throw ArgumentError{"the buffer to adopt is null"};
+  const i64 unit = bytes_of(element.scalar);
+  if (byte_offset < 0 || byte_offset > max_extent || byte_offset % unit != 0) {
+    throw ArgumentError{fmt::format(
+        "an array of {} must start at a multiple of {} bytes into its buffer, not at {}",
+        to_string(element), unit, byte_offset)};
+  }
+  AnyArray array = dense_view(std::make_shared<const Buffer>(cl::Buffer{buffer, true}), element,
+                              shape, byte_offset / unit);
+  require_own(*this, array);
+  return array;
+}
+
+void Queue::download(const AnyArray& array, const std::function<void*(std::size_t)>& make_room) {
+  require_own(*this, array);
+  wait();
+  const AnyArray source = array.layout().is_contiguous() ? array : gather(*this, array);
+  const auto count = static_cast<std::size_t>(source.size());
+  void* const destination = make_room(count);
+  if (count == 0) return;
+  check(
+      state_->context().side_queue().enqueueReadBuffer(
+          source.details().buffer->handle, CL_TRUE, static_cast<std::size_t>(source.byte_offset()),
+          count * source.type().bytes(), destination),
+      "download");
+}
+
+void Queue::write_bytes(const AnyArray& array, std::span<const std::byte> bytes) {
+  require_own(*this, array);
+  if (!array.layout().is_contiguous())
+    throw ArgumentError{
+        "only a contiguous array can be written from the host; upload the elements and copy them "
+        "with a kernel"};
+  if (!array.details().buffer->writable) throw ArgumentError{"the array is read-only"};
+  shape_for(array.type(), bytes.size(), array.shape());
+  wait();
+  if (bytes.empty()) return;
+  const cl::CommandQueue& queue = state_->context().side_queue();
+  check(queue.enqueueWriteBuffer(array.details().buffer->handle, CL_TRUE,
+                                 static_cast<std::size_t>(array.byte_offset()), bytes.size(),
+                                 bytes.data()),
+        "upload");
+  check(queue.finish(), "upload");
+}
+
+}  // namespace fetchop

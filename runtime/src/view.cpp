@@ -1,0 +1,191 @@
+#include "view.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "fetchop/expr/evaluate.hpp"
+
+namespace fetchop::detail {
+namespace {
+
+Shape dense_strides(const Shape& shape, i64 components) {
+  Shape strides(shape.size());
+  std::exclusive_scan(shape.rbegin(), shape.rend(), strides.rbegin(), components,
+                      std::multiplies{});
+  return strides;
+}
+
+bool is_dense(const View& view) {
+  const Shape dense = dense_strides(view.base, view.components());
+  for (std::size_t at = 0; at < dense.size(); ++at) {
+    if (view.base[at] > 1 && view.strides[at] != dense[at]) return false;
+  }
+  return true;
+}
+
+/// True if each stride steps over all that the smaller ones cover.
+bool has_distinct_cells(const View& view) {
+  std::vector<std::pair<i64, i64>> steps;
+  for (std::size_t at = 0; at < view.base.size(); ++at) {
+    if (view.base[at] > 1) steps.emplace_back(std::abs(view.strides[at]), view.base[at]);
+  }
+  std::ranges::sort(steps);
+  i64 covered = view.components();
+  for (const auto& [stride, extent] : steps) {
+    if (stride < covered) return false;
+    covered += stride * (extent - 1);
+  }
+  return true;
+}
+
+/// In bytes of the buffer's space, leaving out the dimensions whose stride is a multiple of
+/// `period`, if there is one.
+Span footprint(const View& view, i64 period) {
+  Span span{view.offset, view.offset + view.components()};
+  for (std::size_t at = 0; at < view.base.size(); ++at) {
+    const i64 stride = view.strides[at];
+    if (period == 0 || stride * view.scalar_bytes() % period != 0)
+      (stride < 0 ? span.begin : span.end) += stride * (view.base[at] - 1);
+  }
+  return {view.buffer->origin + span.begin * view.scalar_bytes(),
+          view.buffer->origin + span.end * view.scalar_bytes()};
+}
+
+/// Interleaved views, such as two fields of a struct or two blocks of columns, keep to different
+/// parts of a period.
+bool interleave(const View& a, const View& b, i64 period) {
+  const Span first = footprint(a, period);
+  const Span second = footprint(b, period);
+  const i64 gap = ((second.begin - first.begin) % period + period) % period;
+  return gap >= first.end - first.begin && gap + (second.end - second.begin) <= period;
+}
+
+std::vector<Span> byte_spans(const View& view) {
+  std::vector<Span> spans = view.rows ? view.rows->spans : std::vector{view.span};
+  for (Span& span : spans)
+    span = {view.buffer->origin + span.begin * view.scalar_bytes(),
+            view.buffer->origin + span.end * view.scalar_bytes()};
+  return spans;
+}
+
+bool intersect(const std::vector<Span>& first, const std::vector<Span>& second) {
+  for (auto a = first.begin(), b = second.begin(); a != first.end() && b != second.end();) {
+    if (a->begin < b->end && b->begin < a->end) return true;
+    ++(a->end <= b->begin ? a : b);
+  }
+  return false;
+}
+
+}  // namespace
+
+Buffer::Buffer(cl::Buffer memory)
+    : handle{std::move(memory)},
+      context{query<CL_MEM_CONTEXT>(handle)()},
+      bytes{static_cast<i64>(query<CL_MEM_SIZE>(handle))},
+      writable{(query<CL_MEM_FLAGS>(handle) & CL_MEM_READ_ONLY) == 0},
+      space{handle()} {
+  const cl::Memory parent = query<CL_MEM_ASSOCIATED_MEMOBJECT>(handle);
+  const cl::Memory& whole = parent() != nullptr ? parent : handle;
+  space = whole();
+  origin = static_cast<i64>(query<CL_MEM_OFFSET>(handle));
+  if ((query<CL_MEM_FLAGS>(whole) & CL_MEM_USE_HOST_PTR) != 0) {
+    space = nullptr;
+    origin += static_cast<i64>(reinterpret_cast<std::uintptr_t>(query<CL_MEM_HOST_PTR>(whole)) %
+                               (u64{1} << 56));
+  }
+}
+
+i64 bytes_for(Type element, const Shape& shape) {
+  if (shape.empty() || shape.size() > max_rank)
+    throw ArgumentError{fmt::format("an array has 1 to {} dimensions, but the shape is {}",
+                                    max_rank, to_string(shape))};
+  i64 without_zeros = 1;
+  for (const i64 extent : shape) {
+    if (extent < 0)
+      throw ArgumentError{fmt::format("the shape {} has a negative extent", to_string(shape))};
+    without_zeros =
+        exactly(Op::mul, without_zeros, std::max<i64>(extent, 1)).value_or(max_extent + 1);
+    if (without_zeros > max_extent)
+      throw ArgumentError{
+          fmt::format("the shape {} has more than 2^48 elements", to_string(shape))};
+  }
+  return std::ranges::count(shape, 0) > 0 ? 0 : without_zeros * static_cast<i64>(element.bytes());
+}
+
+AnyArray finish(View view) {
+  const bool is_empty = bytes_for(view.type, view.base) == 0;
+  view.shape = view.base;
+  for (std::size_t at = 0; at < max_rank; ++at) {
+    view.layout.lists[at] = view.lists[at] ? view.lists[at]->type.scalar : Scalar::none;
+    if (view.lists[at]) view.shape[at] = view.lists[at]->shape.front();
+  }
+  bytes_for(view.type, view.shape);
+  view.span = {};
+  if (view.rows) {
+    for (const Span& part : view.rows->spans)
+      view.span = {view.rows->spans.front().begin, std::max(view.span.end, part.end)};
+  } else if (!is_empty) {
+    view.span = {view.offset, view.offset + view.components()};
+    for (std::size_t at = 0; at < view.base.size(); ++at) {
+      if (view.base[at] == 1) view.strides[at] = 0;
+      const i64 reach =
+          std::clamp(exactly(Op::mul, view.strides[at], view.base[at] - 1).value_or(max_extent),
+                     -16 * max_extent, 16 * max_extent);
+      (reach < 0 ? view.span.begin : view.span.end) += reach;
+    }
+  } else {
+    view.offset = 0;
+    std::ranges::fill(view.strides, 0);
+  }
+  if (view.span.begin < 0 || view.span.end > view.buffer->bytes / view.scalar_bytes()) {
+    throw ArgumentError{fmt::format(
+        "an array of {} with the shape {} reaches from byte {} to byte {}, but its buffer has {} "
+        "bytes",
+        to_string(view.type), to_string(view.base), view.span.begin * view.scalar_bytes(),
+        view.span.end * view.scalar_bytes(), view.buffer->bytes)};
+  }
+  if (!view.rows)
+    view.layout.storage = view.layout.is_indexed() || !(is_empty || is_dense(view))
+                              ? Storage::strided
+                          : view.offset != 0 ? Storage::shifted
+                                             : Storage::dense;
+  view.layout.distinct = !view.layout.is_indexed() &&
+                         (view.rows ? view.rows->distinct : is_empty || has_distinct_cells(view));
+  return AnyArray{std::make_shared<const View>(std::move(view))};
+}
+
+AnyArray dense_view(std::shared_ptr<const Buffer> buffer, Type element, const Shape& shape,
+                    i64 offset) {
+  bytes_for(element, shape);
+  return finish({std::move(buffer), element, shape,
+                 dense_strides(shape, static_cast<i64>(element.components())), offset});
+}
+
+bool may_overlap(const View& a, const View& b) {
+  if (a.buffer->space != b.buffer->space || a.span.begin == a.span.end ||
+      b.span.begin == b.span.end)
+    return false;
+  if (!intersect(byte_spans(a), byte_spans(b))) return false;
+  if (a.rows || b.rows) return true;
+  i64 common = 0;
+  for (const View* view : {&a, &b}) {
+    for (const i64 stride : view->strides) {
+      const i64 period = std::abs(stride) * view->scalar_bytes();
+      common = std::gcd(common, period);
+      if (period != 0 && interleave(a, b, period)) return false;
+    }
+  }
+  return common == 0 || !interleave(a, b, common);
+}
+
+bool is_same_view(const View& a, const View& b) {
+  const auto start = [](const View& view) {
+    return view.buffer->origin + view.offset * view.scalar_bytes();
+  };
+  return a.type == b.type && a.base == b.base && a.strides == b.strides && a.rows == b.rows &&
+         a.lists == b.lists && start(a) == start(b);
+}
+
+}  // namespace fetchop::detail

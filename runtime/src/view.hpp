@@ -1,0 +1,73 @@
+#pragma once
+
+#include "fetchop/runtime/array.hpp"
+#include "opencl.hpp"
+
+namespace fetchop::detail {
+
+/// A buffer, and where its bytes lie among those of others.
+struct Buffer {
+  explicit Buffer(cl::Buffer memory);
+
+  cl::Buffer handle;
+  cl_context context;
+  i64 bytes;
+  bool writable;
+  /// Buffers can overlap only if this is the same: the parent of a sub-buffer, or null for all
+  /// that use host memory.
+  cl_mem space;
+  /// Where the buffer starts in that space.
+  i64 origin = 0;
+};
+
+/// A run of scalars in a buffer.
+struct Span {
+  i64 begin;
+  i64 end;
+  auto operator<=>(const Span&) const = default;
+};
+
+/// The rows of a bucketed or jagged array.
+struct Rows {
+  /// As `layout.hpp` describes it.
+  cl::Buffer table;
+  /// Sorted, and none is empty.
+  std::vector<Span> spans;
+  bool distinct;
+};
+
+/// What an `AnyArray` is. Offsets and strides count scalars.
+struct View {
+  std::shared_ptr<const Buffer> buffer;
+  Type type;
+  /// The extents under any index lists.
+  Shape base;
+  Shape strides{};
+  i64 offset = 0;
+  std::array<std::shared_ptr<const View>, max_rank> lists{};
+  std::shared_ptr<const Rows> rows{};
+
+  // `finish` derives these, but for the storage of an array with `rows`.
+  Layout layout{};
+  Shape shape{};
+  /// From the lowest scalar to past the highest.
+  Span span{};
+
+  [[nodiscard]] i64 scalar_bytes() const { return bytes_of(type.scalar); }
+  [[nodiscard]] i64 components() const { return static_cast<i64>(type.components()); }
+};
+
+/// Checks that the view stays inside its buffer, and works out its layout.
+AnyArray finish(View view);
+AnyArray dense_view(std::shared_ptr<const Buffer> buffer, Type element, const Shape& shape,
+                    i64 offset = 0);
+
+/// The bytes of a dense array. Refuses a shape that no array can have.
+i64 bytes_for(Type element, const Shape& shape);
+
+/// False only if the two provably share no byte.
+bool may_overlap(const View& a, const View& b);
+/// Whether equal indices name the same cell in both.
+bool is_same_view(const View& a, const View& b);
+
+}  // namespace fetchop::detail

@@ -1,0 +1,13 @@
+find_package(CLI11 2.1 REQUIRED)
+
+# All but `main`, so that the tests and the examples can use it too.
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(fetchop_tools STATIC ${sources})
+target_include_directories(fetchop_tools PUBLIC include)
+target_link_libraries(fetchop_tools PUBLIC fetchop::fetchop PRIVATE fmt::fmt)
+fetchop_configure(fetchop_tools)
+
+add_executable(fetchop main.cpp)
+target_link_libraries(fetchop PRIVATE fetchop_tools CLI11::CLI11)
+target_compile_definitions(fetchop PRIVATE FETCHOP_VERSION="${PROJECT_VERSION}")
+fetchop_configure(fetchop)

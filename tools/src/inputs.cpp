@@ -1,0 +1,152 @@
+#include "inputs.hpp"
+
+#include <fmt/format.h>
+
+#include "fetchop/expr/text.hpp"
+#include "fetchop/tools/files.hpp"
+#include "fetchop/tools/npy.hpp"
+
+namespace fetchop::tools {
+namespace {
+
+Kernel load_kernel(const Request& request) {
+  const std::vector<Kernel> kernels = parse_kernels(read_file(request.file), request.file);
+  std::vector<std::string_view> names;
+  for (const Kernel& kernel : kernels) {
+    if (kernel.name() == request.kernel || (request.kernel.empty() && kernels.size() == 1))
+      return kernel;
+    names.push_back(kernel.name());
+  }
+  const std::string problem = request.kernel.empty()
+                                  ? "has several kernels"
+                                  : fmt::format("has no kernel named '{}'", request.kernel);
+  throw UsageError{fmt::format("'{}' {}; choose one of {} with --kernel", request.file, problem,
+                               fmt::join(names, ", "))};
+}
+
+/// The dimensions of an element's components.
+Shape component_shape(Type type) {
+  const Shape both{type.rows, type.columns};
+  return {both.begin(), both.begin() + static_cast<std::ptrdiff_t>(type.rank())};
+}
+
+HostArray read_raw(const Symbol& symbol, const std::string& path) {
+  HostArray array{symbol.type.scalar, component_shape(symbol.type), read_file(path)};
+  if (array.bytes.size() % symbol.type.bytes() != 0) {
+    throw ArgumentError{fmt::format("'{}' has {} bytes, which is no whole number of {}", path,
+                                    array.bytes.size(), to_string(symbol.type))};
+  }
+  array.shape.insert(array.shape.begin(),
+                     static_cast<i64>(array.bytes.size() / symbol.type.bytes()));
+  return array;
+}
+
+HostArray read_value(const Symbol& symbol, const std::string& text) {
+  const bool is_path = !text.starts_with('[') && !Literal::parse(text) &&
+                       (!symbol.is_scalar() || text.ends_with(".npy"));
+  if (is_path) return read_npy(text);
+  HostArray array = parse_list(text, symbol.type.scalar, symbol.jagged);
+  // An empty list does not show its inner dimensions.
+  if (array.bytes.empty() && array.shape.size() < symbol.extents.size()) {
+    array.shape.resize(symbol.rank(), 0);
+    for (const i64 extent : component_shape(symbol.type)) array.shape.push_back(extent);
+  }
+  return array;
+}
+
+/// The array's shape in elements of the parameter's type.
+Shape element_shape(const Symbol& symbol, const HostArray& array) {
+  if (array.type != symbol.type.scalar) {
+    throw ArgumentError{fmt::format(
+        "the parameter holds {}, but the file holds {}; convert it, or change the parameter's type",
+        name_of(symbol.type.scalar), name_of(array.type))};
+  }
+  const Shape components = component_shape(symbol.type);
+  if (symbol.is_scalar() && array.shape.empty()) return {};
+  if (!symbol.is_scalar() && array.shape.empty())
+    throw ArgumentError{
+        "it is an array, but is given a single number; write a list such as [1,2,3]"};
+  if (array.shape.size() < components.size() ||
+      !std::equal(components.rbegin(), components.rend(), array.shape.rbegin())) {
+    throw ArgumentError{fmt::format(
+        "its elements are {}, so the shape must end in {}, but it is {}", to_string(symbol.type),
+        fetchop::to_string(components), fetchop::to_string(array.shape))};
+  }
+  return {array.shape.begin(), array.shape.end() - std::ssize(components)};
+}
+
+/// Names the argument in whatever `read` throws.
+template <class Read>
+void reading(const Symbol& symbol, Read read) {
+  const auto message = [&](const Error& error) {
+    return fmt::format("the argument '{}': {}", symbol.name, error.what());
+  };
+  try {
+    read();
+  } catch (const UsageError& error) {
+    throw UsageError{message(error)};
+  } catch (const Error& error) {
+    throw ArgumentError{message(error)};
+  }
+}
+
+}  // namespace
+
+std::pair<SymbolId, std::string> split_assignment(const KernelData& kernel,
+                                                  const std::string& text) {
+  const std::size_t sign = text.find('=');
+  if (sign == std::string::npos || sign == 0 || sign + 1 == text.size())
+    throw UsageError{fmt::format("expected name=VALUE, but found '{}'", text)};
+  try {
+    return {parameter_named(kernel, text.substr(0, sign)), text.substr(sign + 1)};
+  } catch (const ArgumentError& error) {
+    throw UsageError{error.what()};
+  }
+}
+
+Inputs::Inputs(const Request& request) : kernel{load_kernel(request)} {
+  for (const bool is_raw : {false, true}) {
+    for (const std::string& text : is_raw ? request.raw : request.arguments) {
+      const auto assignment = split_assignment(*kernel, text);
+      const SymbolId id = assignment.first;
+      const Symbol& symbol = (*kernel)[id];
+      reading(symbol, [&] {
+        if (arrays.contains(id) || scalars.contains(id)) throw UsageError{"it is given twice"};
+        HostArray array =
+            is_raw ? read_raw(symbol, assignment.second) : read_value(symbol, assignment.second);
+        const Shape shape = element_shape(symbol, array);
+        if (symbol.is_scalar() && shape.empty()) {
+          for (std::size_t at = 0; at < (array.shape.empty() ? 1 : symbol.type.components()); ++at)
+            scalars[id].emplace_back(array.at(at));
+          return;
+        }
+        if (symbol.jagged && !array.row_lengths && shape.size() == 2)
+          array.row_lengths.emplace(static_cast<std::size_t>(shape[0]), shape[1]);
+        shapes[id] = shape;
+        arrays[id] = std::move(array);
+      });
+    }
+  }
+}
+
+SizeBinder Inputs::sizes() const {
+  SizeBinder binder{*kernel};
+  for (const auto& [id, components] : scalars) binder.bind_scalar(id, components);
+  for (const auto& [id, shape] : shapes) binder.bind_array(id, (*kernel)[id].type, shape);
+  return binder;
+}
+
+Device device_of(const Request& request) {
+  return request.device.empty() ? Device::best() : Device::find(request.device);
+}
+
+Target target_of(const Request& request, const Device& device) {
+  return device.target().as(
+      architecture_named(request.target).value_or(device.target().architecture));
+}
+
+CompileOptions options_of(const Request& request) {
+  return {.strategy = strategy_named(request.strategy), .unchecked = request.unchecked};
+}
+
+}  // namespace fetchop::tools

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "fetchop/runtime/device.hpp"
+#include "fetchop/runtime/launch.hpp"
+#include "fetchop/tools/commands.hpp"
+#include "fetchop/tools/host_array.hpp"
+
+namespace fetchop::tools {
+
+/// The kernel that a command line names, and the arguments that it gives.
+struct Inputs {
+  explicit Inputs(const Request& request);
+
+  Kernel kernel;
+  std::map<SymbolId, HostArray> arrays;
+  std::map<SymbolId, std::vector<Literal>> scalars;
+  /// Each array's shape in elements, without the dimensions of vectors and matrices.
+  std::map<SymbolId, Shape> shapes;
+
+  /// A binder that has been told all of the above.
+  [[nodiscard]] SizeBinder sizes() const;
+};
+
+/// Splits `name=VALUE`, and looks the name up.
+std::pair<SymbolId, std::string> split_assignment(const KernelData& kernel,
+                                                  const std::string& text);
+
+/// The device of `--device`, else the best.
+Device device_of(const Request& request);
+/// The device's own target, shaped as `--target` says.
+Target target_of(const Request& request, const Device& device);
+CompileOptions options_of(const Request& request);
+
+}  // namespace fetchop::tools
