@@ -1,5 +1,3 @@
-find_package(CLI11 2.1 REQUIRED)
-
 # All but `main`, so that the tests and the examples can use it too.
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(fetchop_tools STATIC ${sources})

@@ -23,7 +23,16 @@ Variant choose_variant(const Analysis& analysis, const Situation& situation,
   Variant variant{.arrays = PerSymbol<Variant::Array>(kernel.symbols.size()),
                   .serial = assess_serial(analysis, workload).is_legal()};
   variant.narrow = !analysis.runs_in_chunks() && workload.largest <= narrow_limit;
-  for (const SymbolId id : kernel.symbols.keys()) variant.arrays[id].layout = situation.layouts[id];
+  for (const SymbolId id : kernel.symbols.keys()) {
+    variant.arrays[id].layout = situation.layouts[id];
+    const Id store = situation.layouts[id].distinct || kernel.has_groups()
+                         ? Id::none
+                         : find_plain_update(kernel, analysis.effects[id]);
+    if (store != Id::none)
+      throw ArgumentError{kernel.locate(store),
+                          "in this argument's layout two indices may be one cell, so " +
+                              lost_update_cause(kernel[id].name)};
+  }
 
   // Arrays that do without local memory leave more of it to the others, so go round again until
   // the set that uses it has settled.

@@ -36,7 +36,7 @@ Plan Generator::plan(const Variant& variant) const {
   for (Stage& stage : plan.stages) {
     stage.code = lower_addresses(*stage.code, plan.layout_fields, analysis, variant);
     stage.code = lower_atomics(stage.code, analysis.target);
-    stage.code = lower_faults(stage.code, plan);
+    stage.code = lower_faults(stage.code, analysis.target, plan);
     stage.code = lower_arithmetic(*stage.code);
   }
   write_program(plan, analysis, variant);

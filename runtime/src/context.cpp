@@ -109,11 +109,30 @@ cl::Program Context::program(const Plan& plan, std::atomic<u64>& compiles) {
 
   slot->program = from_source(plan);
   ++compiles;
-  if (disk) {
-    const auto binaries = slot->program.getInfo<CL_PROGRAM_BINARIES>();
-    if (binaries.size() == 1 && !binaries.front().empty()) disk->store(key, binaries.front());
-  }
+  slot->is_unsaved = disk.has_value();
+  // PoCL makes machine code at the first launch, so its binaries are worth more later.
+  if (device_.platform() != "Portable Computing Language") save(*slot);
   return slot->program;
+}
+
+void Context::save(Entry& entry) {
+  const auto disk = std::exchange(entry.is_unsaved, false) ? DiskCache::open() : std::nullopt;
+  if (!disk) return;
+  const auto binaries = entry.program.getInfo<CL_PROGRAM_BINARIES>();
+  if (binaries.size() == 1 && !binaries.front().empty()) disk->store(entry.key, binaries.front());
+}
+
+void Context::save_programs() noexcept {
+  const std::scoped_lock lock{mutex_};
+  for (const auto& entry : programs_) {
+    const std::scoped_lock building{entry->building};
+    try {
+      save(*entry);
+    } catch (const std::exception&) {
+      // The cache is only a shortcut, and this runs in destructors.
+      return;
+    }
+  }
 }
 
 }  // namespace fetchop::detail

@@ -29,15 +29,19 @@ class Context {
   /// From memory, else from the disk cache, else compiled, which adds one to `compiles`. Threads
   /// that ask for one program at once share one build.
   cl::Program program(const Plan& plan, std::atomic<u64>& compiles);
+  /// Writes the programs that are still missing from the disk cache.
+  void save_programs() noexcept;
 
  private:
   struct Entry {
     std::string key;
     std::mutex building;
     cl::Program program;
+    bool is_unsaved = false;
   };
 
   std::shared_ptr<Entry> entry(const std::string& key);
+  static void save(Entry& entry);
   [[nodiscard]] cl::Program from_binary(const std::vector<unsigned char>& binary,
                                         const Plan& plan) const;
   [[nodiscard]] cl::Program from_source(const Plan& plan) const;

@@ -31,9 +31,13 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool is_llvmpipe(const cl::Device& device) {
+  return contains(query<CL_DEVICE_NAME>(device), "llvmpipe");
+}
+
 Architecture architecture_of(const cl::Device& device) {
   // Mesa's software device runs lanes as a GPU does, and cuts long loops short.
-  if (contains(query<CL_DEVICE_NAME>(device), "llvmpipe")) return Architecture::gpu;
+  if (is_llvmpipe(device)) return Architecture::gpu;
   const cl_device_type type = query<CL_DEVICE_TYPE>(device);
   if ((type & CL_DEVICE_TYPE_GPU) == 0)
     return (type & CL_DEVICE_TYPE_CPU) != 0 ? Architecture::cpu : Architecture::gpu;
@@ -62,7 +66,8 @@ Target target_of(const cl::Device& device, std::string_view platform) {
           .has_int64_extended_atomics = contains(extensions, "cl_khr_int64_extended_atomics"),
           .rounds_f32_division = (query<CL_DEVICE_SINGLE_FP_CONFIG>(device) &
                                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-          .wants_atomic_reads = platform == "Oclgrind"};
+          .wants_atomic_reads = platform == "Oclgrind",
+          .nests_exits = is_llvmpipe(device)};
 }
 
 /// Short atomics and host copies both take the device to be little-endian.
@@ -124,7 +129,7 @@ Device Device::best() {
       wanted != nullptr && *wanted != '\0')
     return find(wanted);
   const auto rank = [](const Device& device) {
-    const bool is_gpu = !device.target().is_cpu() && !contains(device.name(), "llvmpipe") &&
+    const bool is_gpu = !device.target().is_cpu() && !is_llvmpipe(device.facts_->device) &&
                         device.platform() != "Oclgrind";
     return std::tuple{is_gpu, is_gpu ? !device.shares_host_memory() : device.target().is_cpu(),
                       device.target().compute_units};

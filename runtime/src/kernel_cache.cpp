@@ -45,7 +45,8 @@ Executable& CompiledKernel::executable(const Kernel& kernel, const Situation& si
     dump_if_asked(kernel, plan, generator, situation);
     const cl::Program program = context.program(plan, compiles);
     Executable built{std::move(plan), program};
-    if (const auto limit = built.lane_limit(context.device())) {
+    if (const auto limit =
+            kernel->has_groups() ? std::nullopt : built.lane_limit(context.device())) {
       limited.max_lanes = *limit;
       continue;
     }

@@ -1,5 +1,7 @@
 #include "queue_state.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace fetchop::detail {
@@ -121,6 +123,19 @@ Event QueueState::launch(const Kernel& kernel, std::span<const Argument> argumen
   try {
     code.enqueue(binding, {queue_(), scratch_, form->generator.scratch_budget(), *faults_},
                  options.wait_for, last);
+  } catch (const DeviceError& error) {
+    account();
+    // Drivers understate a kernel's limit, so a user's own lane count is tried before it is judged.
+    const auto limit =
+        error.status() == CL_INVALID_WORK_GROUP_SIZE || error.status() == CL_OUT_OF_RESOURCES
+            ? code.lane_limit(context_->device())
+            : std::nullopt;
+    if (!limit) throw;
+    throw CapabilityError{
+        kernel->locate(kernel->launch),
+        fmt::format(
+            "kernel '{}' needs {} lanes in a group, but the limit for it on this device is {}",
+            kernel.name(), kernel->lanes(), *limit)};
   } catch (...) {
     account();
     throw;
@@ -134,10 +149,12 @@ Event QueueState::launch(const Kernel& kernel, std::span<const Argument> argumen
 
 std::optional<Fault> QueueState::finish() {
   const std::vector<u32> unused_sites = faults_->unused();
-  const u64 serial = [this] {
+  const auto [serial, running] = [this] {
     const std::scoped_lock lock{mutex_};
-    return serial_;
+    return std::pair{serial_, running_};
   }();
+  // Rusticl's clFinish does not wait for what has been flushed already.
+  for (const cl::Event& event : running) event.wait();
   check(queue_.finish(), "finish the queue's commands");
   auto fault = fault_after(serial);
   if (!fault) {
@@ -175,6 +192,7 @@ void QueueState::clear_fault() {
 void QueueState::drain() noexcept {
   const std::scoped_lock lock{mutex_};
   for (const cl::Event& event : running_) event.wait();
+  context_->save_programs();
 }
 
 }  // namespace fetchop::detail

@@ -31,7 +31,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   void notify(cl_event launch, std::function<void(std::exception_ptr)> callback);
   void clear_fault();
 
-  /// Waits for our own launches, whatever becomes of them.
+  /// Waits for our own launches, whatever becomes of them, and saves what they compiled.
   void drain() noexcept;
 
  private:

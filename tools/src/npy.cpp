@@ -81,8 +81,8 @@ std::string from_fortran_order(const HostArray& array) {
   return bytes;
 }
 
-HostArray parse_npy(std::string file) {
-  if (std::string_view{file}.substr(0, 2) == "PK")
+HostArray parse_npy(std::string& file) {
+  if (file.starts_with("PK\3\4"))
     throw Error{"it is a .npz or another zip archive; save one array with numpy.save"};
   if (!file.starts_with(magic))
     throw Error{
@@ -125,7 +125,7 @@ HostArray parse_npy(std::string file) {
 HostArray read_npy(const std::filesystem::path& path) {
   std::string file = read_file(path);
   try {
-    return parse_npy(std::move(file));
+    return parse_npy(file);
   } catch (const Error& error) {
     throw Error{fmt::format("cannot read '{}': {}", path.string(), error.what())};
   }

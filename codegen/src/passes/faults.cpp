@@ -14,17 +14,21 @@
 namespace fetchop {
 namespace {
 
+constexpr std::ptrdiff_t max_nested_exits = 32;
+
 class FaultLowerer {
  public:
-  FaultLowerer(const KernelData& kernel, Plan& plan)
+  FaultLowerer(const KernelData& kernel, Plan& plan, bool never_exits)
       : kernel_{kernel},
         plan_{plan},
         rewriter_{kernel},
         ir_{rewriter_.ir()},
+        never_exits_{never_exits},
         steers_(kernel.nodes.size()) {
     for (const Id id : kernel.body()) {
       if (kernel[id].op == Op::barrier) end_of_barriers_ = next(outermost_loop_end(id));
     }
+    if (never_exits) end_of_barriers_ = kernel.body().last;
     const auto ids =
         Keys<Id>{next(kernel.axes.back()), std::max(end_of_barriers_, next(kernel.axes.back()))};
     for (const Id id : ids) {
@@ -45,7 +49,7 @@ class FaultLowerer {
   }
 
   [[nodiscard]] Id catcher(Id id) const {
-    Id scope = kernel_[id].scope;
+    Id scope = never_exits_ ? Id::none : kernel_[id].scope;
     while (scope != Id::none &&
            (kernel_[scope].op != Op::block || kernel_[scope].hint() != Hint::catches_faults))
       scope = kernel_[scope].scope;
@@ -169,6 +173,8 @@ class FaultLowerer {
   IrBuilder& ir_;
   std::map<std::tuple<u16, u32, u32, SymbolId, std::size_t, FaultKind, bool>, u64> numbers_;
 
+  /// Every check sets the flag, for drivers that cannot take many exits.
+  bool never_exits_;
   /// No barrier is reached from this node on.
   Id end_of_barriers_{};
   // Only where faulted lanes must run on.
@@ -182,10 +188,11 @@ class FaultLowerer {
 
 }  // namespace
 
-Kernel lower_faults(const Kernel& kernel, Plan& plan) {
-  const bool has_any =
-      std::ranges::any_of(kernel->nodes, [](const Node& node) { return node.op == Op::check; });
-  return has_any ? FaultLowerer{*kernel, plan}.run() : kernel;
+Kernel lower_faults(const Kernel& kernel, const Target& target, Plan& plan) {
+  const auto checks = std::ranges::count(kernel->nodes, Op::check, &Node::op);
+  return checks == 0
+             ? kernel
+             : FaultLowerer{*kernel, plan, target.nests_exits && checks > max_nested_exits}.run();
 }
 
 }  // namespace fetchop

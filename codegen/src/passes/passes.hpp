@@ -18,7 +18,7 @@ Kernel lower_atomics(const Kernel& kernel, const Target& target);
 
 /// Turns each `check` into a report and a way out that strands no lane at a barrier. Adds the
 /// sites to the plan.
-Kernel lower_faults(const Kernel& kernel, Plan& plan);
+Kernel lower_faults(const Kernel& kernel, const Target& target, Plan& plan);
 
 /// Leaves only the arithmetic that means the same in OpenCL C: no signed overflow, no promotion
 /// of short integers, no arithmetic in 16-bit floats, no undefined conversion.

@@ -42,6 +42,8 @@ struct Target {
   bool rounds_f32_division = false;
   /// Reads that race with atomics on purpose are atomics too, for race detectors.
   bool wants_atomic_reads = false;
+  /// The driver turns each early exit into one more level of nesting, and goes wrong past 80.
+  bool nests_exits = false;
 
   static Target preset(Architecture architecture);
   static Target cpu() { return preset(Architecture::cpu); }

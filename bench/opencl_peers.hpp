@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+
+#include "workload.hpp"
+
+namespace fetchop::bench {
+
+/// One way to solve a workload. It returns when the result is complete.
+using Run = std::function<void()>;
+
+/// The peers that run on the queue's device, by name: the kernels of `peers.cl` and Boost.Compute.
+/// `arrays` are the workload's inputs and outputs; those in `cleared` must be zeroed by each run.
+std::map<std::string, Run> opencl_peers(Queue& queue, const Workload& workload,
+                                        const std::vector<AnyArray>& arrays,
+                                        const std::vector<AnyArray>& cleared);
+
+/// Copies one buffer to another, as the bandwidth yardstick of a GPU.
+Run device_copy(Queue& queue, const AnyArray& from, const AnyArray& to);
+
+/// A raw `clEnqueueNDRangeKernel` of `y[i] += 3 * x[i]`, with its arguments set and no wait.
+Run raw_launch(Queue& queue, const AnyArray& x, const AnyArray& y);
+
+}  // namespace fetchop::bench

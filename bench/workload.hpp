@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+
+#include "fetchop/runtime/queue.hpp"
+#include "fetchop/tools/host_array.hpp"
+
+namespace fetchop::bench {
+
+using tools::HostArray;
+
+/// The outputs of one run, as numbers.
+using Results = std::vector<std::vector<double>>;
+
+/// What a workload must reach at full size on a CPU device.
+struct Goal {
+  /// Times the fastest peer, or 0.
+  double over_peers = 0;
+  /// Reaching this share of memory bandwidth meets `over_peers` too.
+  double of_bandwidth = 0;
+  /// Times the OpenMP yardstick, or 0.
+  double over_openmp = 0;
+};
+
+/// One problem, with its data and its right answer.
+struct Workload {
+  /// Names the peers' code for it, in `peers.cl` and `peers.py`.
+  std::string family{};
+  /// The obvious kernel. Its parameters are the inputs, then the outputs, which start as zeros.
+  std::string kernel{};
+  i64 items = 0;
+  std::vector<HostArray> inputs{};
+  /// Types and shapes only.
+  std::vector<HostArray> outputs{};
+  std::function<bool(Results&)> is_right{};
+  /// Writes the first output.
+  std::function<void(void*)> openmp{};
+  /// Replaces each array by a view with the same elements. Such a workload has no peers.
+  std::function<AnyArray(Queue&, const AnyArray&)> view{};
+  Goal goal{};
+};
+
+struct Entry {
+  std::string name;
+  /// Data is made only for the workloads that run.
+  std::function<Workload(i64 items)> make;
+};
+
+/// `key_file` is a `.npy` of `i32` keys, or empty.
+std::vector<Entry> by_key_workloads(const std::string& key_file);
+std::vector<Entry> other_workloads();
+
+/// Launch cost, generation time and the disk cache.
+void measure_overheads(const Device& device);
+
+template <class T>
+HostArray host_array(const std::vector<T>& values, Shape shape = {}) {
+  if (shape.empty()) shape = {std::ssize(values)};
+  return {scalar_of<T>,
+          std::move(shape),
+          {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)}};
+}
+
+/// Accepts results within `tolerance` of `expected`, relative to 1 or more.
+std::function<bool(Results&)> close_to(Results expected, double tolerance = 0);
+
+}  // namespace fetchop::bench

@@ -1,0 +1,81 @@
+find_package(GTest REQUIRED)
+find_program(OCLGRIND oclgrind REQUIRED)
+find_program(CLANG NAMES clang++-19 clang++ REQUIRED)
+find_program(LOCALEDEF localedef REQUIRED)
+
+# The disk cache has tests of its own; for the rest, filling it would only take time.
+set(environment FETCHOP_CACHE=off)
+
+function(fetchop_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;ENVIRONMENT")
+  add_test(NAME ${name} COMMAND ${test_COMMAND} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};${test_ENVIRONMENT}" TIMEOUT 1200)
+endfunction()
+
+# Oclgrind prints what it finds, but leaves the exit status alone.
+function(fetchop_oclgrind_test name)
+  fetchop_test(oclgrind.${name} COMMAND ${OCLGRIND} --data-races ${ARGN})
+  set_tests_properties(oclgrind.${name} PROPERTIES FAIL_REGULAR_EXPRESSION
+    "data race;Invalid (read|write);Unaligned;divergence;FATAL ERROR;Array access out of bounds")
+endfunction()
+
+# Each folder is one program.
+foreach(folder expr codegen runtime tools random)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_include_directories(${folder}_tests PRIVATE .)
+  target_link_libraries(${folder}_tests PRIVATE GTest::gmock_main)
+  target_compile_definitions(${folder}_tests PRIVATE FETCHOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Tests spend their time in the library and the drivers, so optimising them only slows the build.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  fetchop_configure(${folder}_tests)
+endforeach()
+target_link_libraries(expr_tests PRIVATE fetchop::expr Threads::Threads)
+target_link_libraries(codegen_tests PRIVATE fetchop::codegen Threads::Threads)
+target_link_libraries(runtime_tests PRIVATE fetchop::fetchop OpenCL::OpenCL)
+target_link_libraries(tools_tests PRIVATE fetchop_tools)
+target_link_libraries(random_tests PRIVATE fetchop::fetchop)
+target_compile_definitions(runtime_tests PRIVATE CL_TARGET_OPENCL_VERSION=120)
+target_compile_definitions(codegen_tests PRIVATE FETCHOP_CLANG="${CLANG}" FETCHOP_LOCALEDEF="${LOCALEDEF}")
+target_compile_definitions(tools_tests PRIVATE FETCHOP_TOOL="$<TARGET_FILE:fetchop>")
+add_dependencies(tools_tests fetchop)
+
+# The long ones come first, so that the short ones fill the other core.
+set(pocl FETCHOP_DEVICE=Portable)
+set(rusticl LP_CL=1 RUSTICL_ENABLE=llvmpipe FETCHOP_DEVICE=llvmpipe)
+fetchop_test(pocl.selftest COMMAND fetchop selftest ENVIRONMENT ${pocl})
+fetchop_test(pocl.random COMMAND random_tests --gtest_brief=1 ENVIRONMENT ${pocl})
+foreach(shard RANGE 3)
+  fetchop_test(pocl.runtime.${shard} COMMAND runtime_tests --gtest_brief=1
+               ENVIRONMENT ${pocl} GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard})
+endforeach()
+fetchop_test(pocl.tools COMMAND tools_tests --gtest_brief=1 ENVIRONMENT ${pocl})
+fetchop_test(rusticl.selftest COMMAND fetchop selftest ENVIRONMENT ${rusticl})
+fetchop_test(rusticl.runtime COMMAND runtime_tests --gtest_brief=1 --gtest_filter=Faults*:Capabilities*
+             ENVIRONMENT ${rusticl})
+fetchop_oclgrind_test(selftest $<TARGET_FILE:fetchop> selftest)
+fetchop_oclgrind_test(random $<TARGET_FILE:random_tests> --gtest_brief=1 --gtest_filter=*Agree*)
+# `RealDriver` tests need billions of items, real threads or a second process.
+fetchop_oclgrind_test(runtime $<TARGET_FILE:runtime_tests> --gtest_brief=1 --gtest_filter=-*RealDriver*)
+fetchop_test(expr COMMAND expr_tests --gtest_brief=1)
+fetchop_test(codegen COMMAND codegen_tests --gtest_brief=1)
+
+foreach(example IN LISTS FETCHOP_EXAMPLES)
+  fetchop_test(example.${example} COMMAND ${example} ENVIRONMENT ${pocl})
+endforeach()
+
+# Each `#if CASE == n  // message` of misuse.cpp must fail to compile, and say why. Case 0 compiles.
+set(misuse ${CMAKE_CURRENT_SOURCE_DIR}/misuse/misuse.cpp)
+set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/expr/include ${misuse})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${misuse})
+fetchop_test(misuse.0 COMMAND ${check_syntax} -DCASE=0)
+file(STRINGS ${misuse} cases REGEX "CASE == ")
+foreach(case IN LISTS cases)
+  string(REGEX MATCH "CASE == ([0-9]+) +// (.*)" matched "${case}")
+  fetchop_test(misuse.${CMAKE_MATCH_1} COMMAND ${check_syntax} -DCASE=${CMAKE_MATCH_1})
+  set_tests_properties(misuse.${CMAKE_MATCH_1} PROPERTIES PASS_REGULAR_EXPRESSION "${CMAKE_MATCH_2}")
+endforeach()
+
+# The two compilers evaluate arguments in opposite orders, and must still build the same kernel.
+fetchop_test(clang.same_kernel COMMAND sh -c
+  "${CLANG} -std=c++20 -Iexpr/include -Itests tests/expr/builder_test.cpp $<TARGET_FILE:fetchop_expr> $<TARGET_LINKER_FILE:fmt::fmt> $<TARGET_FILE:GTest::gmock_main> $<TARGET_FILE:GTest::gmock> $<TARGET_FILE:GTest::gtest> -pthread -o ${CMAKE_CURRENT_BINARY_DIR}/clang_tests && ${CMAKE_CURRENT_BINARY_DIR}/clang_tests --gtest_brief=1")

@@ -1,0 +1,91 @@
+#include "fetchop/codegen/generator.hpp"
+#include "support/expect.hpp"
+
+namespace fetchop::test {
+namespace {
+
+Kernel scatter(std::string_view body = "sums[keys[i]] += 1;") {
+  return parse_kernel(over_n("in keys: i32[n], out sums: f32[bins], inout other: f32[n]", body),
+                      "k.fop");
+}
+
+Assumptions sized(i64 items, i64 bins) { return {.sizes = {{"n", items}, {"bins", bins}}}; }
+
+TEST(Choice, FollowsTheTargetAndTheSizes) {
+  EXPECT_THAT(explain(scatter(), Target::cpu(), {}, sized(1 << 24, 256)),
+              HasSubstr("k.fop:2: atomic_add: private copies\n"));
+  EXPECT_THAT(explain(scatter(), Target::gpu(), {}, sized(1 << 24, 256)),
+              HasSubstr("k.fop:2: atomic_add: private copies in local memory\n"));
+  EXPECT_THAT(explain(scatter(), Target::cpu(), {}, sized(1000, 256)),
+              HasSubstr("atomic_add: serial"));
+  EXPECT_THAT(explain(scatter(), Target::cpu(), {}, sized(1000, 1 << 24)),
+              HasSubstr("atomic_add: direct, as a compare-and-swap loop"));
+  EXPECT_THAT(explain(scatter(), Target::gpu(), {}, sized(1 << 24, 1 << 24)),
+              HasSubstr("not local: the array is too large for local memory"));
+  for (const Target& target : {Target::cpu(), Target::gpu()}) {
+    EXPECT_THAT(explain(scatter("sums[0] += 1;"), target),
+                HasSubstr("atomic_add: register accumulators"));
+    EXPECT_THAT(explain(scatter("other[i] += 1;"), target), HasSubstr("atomic_add: owned cells"));
+  }
+}
+
+TEST(Choice, SaysWhatStoodInTheWay) {
+  EXPECT_THAT(explain(scatter("\nother[i] = atomic_add(&sums[keys[i]], 1);"), Target::cpu()),
+              HasSubstr("not private: an old value is used (line 3)"));
+  EXPECT_THAT(explain(scatter("sums[keys[i]] += 1;\natomic_max(&sums[0], 1);"), Target::cpu()),
+              HasSubstr("not private: two kinds of update do not commute (line 3)"));
+  EXPECT_THAT(explain(scatter("sums[keys[i]] += 1;\nother[i] = sums[0];"), Target::gpu()),
+              HasSubstr("not local: the kernel also reads the array (line 3)"));
+  EXPECT_THAT(explain(scatter(), Target::cpu(), {.scratch_bytes = 1000}),
+              HasSubstr("not private: the copies would exceed the scratch budget"));
+}
+
+TEST(Choice, EveryLayoutGetsCopiesWhereADenseArrayDoes) {
+  constexpr std::array lists{Scalar::i32, Scalar::none, Scalar::none, Scalar::none};
+  for (const Layout& layout :
+       {Layout{Storage::shifted}, Layout{Storage::strided}, Layout{Storage::strided, lists},
+        Layout{Storage::bucketed}, Layout{Storage::bucketed, lists}}) {
+    for (const Target& target : {Target::cpu(), Target::gpu()}) {
+      EXPECT_THAT(explain(scatter(), target, {}, {.layouts = {{"sums", layout}, {"keys", layout}}}),
+                  HasSubstr("atomic_add: private copies"));
+    }
+  }
+}
+
+TEST(Choice, ManySizesShareOneSource) {
+  for (const Target& target : {Target::cpu(), Target::gpu()}) {
+    EXPECT_EQ(generate(scatter(), target, {}, sized(1 << 20, 10)).source(),
+              generate(scatter(), target, {}, sized(12'345'678, 4096)).source());
+  }
+}
+
+// Pitfalls: a capability is assumed; too many arguments.
+TEST(Limits, AreRefusedByName) {
+  const auto lack = [](const std::string& text, const Target& target) {
+    return message_of<CapabilityError>([&] { generate(parse_kernel(text, "k.fop"), target); });
+  };
+  EXPECT_THAT(
+      lack(over_n("inout a: u64[n]", "a[0] += 1;"), {.has_int64_base_atomics = false}),
+      HasSubstr(
+          "k.fop:2:1: error: an atomic on u64 needs the extension cl_khr_int64_base_atomics"));
+  EXPECT_THAT(lack(over_n("inout a: f32[n]", "a[i] = f32(f64(i) / 3);"), {.has_f64 = false}),
+              HasSubstr("f64 needs the extension cl_khr_fp64"));
+  EXPECT_THAT(lack("kernel k() { groups g < 1 lanes t < 512 { } }", {}),
+              HasSubstr("needs 512 lanes in a group, but the limit on this device is 256"));
+  EXPECT_THAT(
+      lack("kernel k() { groups g < 1 lanes t < 1 { local a: f32[9000]; } }", {}),
+      HasSubstr("needs 36000 bytes of local memory, but the limit on this device is 32768"));
+  EXPECT_THAT(lack(over_n("in a: f32[n]", "var big: f32[100000];"), {}),
+              HasSubstr("bytes of private arrays for each item"));
+  std::string parameters = "out sum: f32[n]";
+  std::string body;
+  for (int array = 0; array < 300; ++array) {
+    parameters += ", in a" + std::to_string(array) + ": f32[n]";
+    body += "sum[i] += a" + std::to_string(array) + "[i];";
+  }
+  EXPECT_THAT(lack(over_n(parameters, body), {}),
+              HasSubstr("bytes of arguments, but the limit on this device is 1024"));
+}
+
+}  // namespace
+}  // namespace fetchop::test

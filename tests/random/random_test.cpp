@@ -1,0 +1,227 @@
+// Random kernels against the interpreter, under every strategy and target.
+// FETCHOP_SEEDS=FIRST:COUNT picks the kernels; a failure prints its seed and its text.
+
+#include <cmath>
+#include <cstdlib>
+#include <iostream>
+#include <numeric>
+
+#include "fetchop/codegen/generator.hpp"
+#include "fetchop/expr/text.hpp"
+#include "random_kernel.hpp"
+#include "random_view.hpp"
+#include "support/expect.hpp"
+
+namespace fetchop::test {
+namespace {
+
+std::vector<u64> seeds(u64 default_count) {
+  const char* const text = std::getenv("FETCHOP_SEEDS");
+  char* rest = nullptr;
+  const u64 first = text == nullptr ? 0 : std::strtoull(text, &rest, 10);
+  std::vector<u64> all(text == nullptr ? default_count
+                       : *rest == ':'  ? std::strtoull(rest + 1, nullptr, 10)
+                                       : 1);
+  std::iota(all.begin(), all.end(), first);
+  return all;
+}
+
+/// The values as text, so that NaNs are equal and failures can be read.
+std::vector<std::string> comparable(const std::vector<Constant>& values, bool unordered) {
+  std::vector<std::string> texts;
+  for (const Constant value : values) texts.push_back(to_string(value));
+  if (unordered) std::ranges::sort(texts);
+  return texts;
+}
+
+/// A kernel with arguments, and what the interpreter makes of them.
+class Experiment {
+ public:
+  explicit Experiment(u64 seed)
+      : dice_{seed}, random_{random_kernel(dice_)}, kernel_{*random_.kernel} {
+    SizeBinder sizes{kernel_};
+    for (const SymbolId id : kernel_.symbols.keys()) {
+      if (kernel_[id].is_scalar())
+        sizes.bind_scalar(id, std::array{Literal{scalar_for(kernel_[id])}});
+    }
+    sizes.finish();
+    scalars_ = sizes.scalars();
+    for (const SymbolId id : kernel_.symbols.keys()) {
+      if (!kernel_[id].is_array_parameter()) continue;
+      RandomView& view = views_[id] = random_view(dice_, kernel_[id], sizes.shape_of(id),
+                                                  random_.needs_distinct_cells.contains(id));
+      const Scalar type = kernel_[id].type.scalar;
+      // Runs of equal values make keys repeat.
+      const i64 run = dice_.pick({1, 1, 40});
+      Constant value = dice_.value(type);
+      for (Constant& cell : view.host.storage) {
+        if (dice_.one_in(run)) value = dice_.value(type);
+        cell = random_.exact_sums.contains(id)
+                   ? Constant::from_real(type, dice_.pick({-0.0, 1.0, -7.0}))
+                   : value;
+      }
+      expected_[id] = view.host;
+    }
+    succeeds_ = interpret(kernel_, scalars_, expected_);
+  }
+
+  [[nodiscard]] const Kernel& kernel() const { return random_.kernel; }
+  [[nodiscard]] bool succeeds() const { return succeeds_; }
+
+  /// Parsing renumbers the symbols, so they are matched by name.
+  void check_text() const {
+    const std::string text = to_text(kernel());
+    const Kernel parsed = parse_kernel(text);
+    const std::string again = to_text(parsed);
+    EXPECT_EQ(to_text(parse_kernel(again)), again);
+    std::vector<Constant> scalars(parsed->slots);
+    std::map<SymbolId, HostView> arrays;
+    for (const SymbolId id : parsed->symbols.keys()) {
+      const Symbol& symbol = (*parsed)[id];
+      if (symbol.is_scalar())
+        scalars[symbol.slot] = scalars_[kernel_[parameter_named(kernel_, symbol.name)].slot];
+      if (symbol.is_array_parameter())
+        arrays[id] = views_.at(parameter_named(kernel_, symbol.name)).host;
+    }
+    ASSERT_EQ(interpret(*parsed, scalars, arrays), succeeds_);
+    for (const auto& [id, view] : arrays) {
+      EXPECT_TRUE(!succeeds_ ||
+                  view.storage ==
+                      expected_.at(parameter_named(kernel_, (*parsed)[id].name)).storage)
+          << (*parsed)[id].name;
+    }
+  }
+
+  /// Runs each variant that some target and strategy gives, and counts the strategies in them.
+  void check_device(Queue& queue, std::map<std::string, int>& used) {
+    std::set<std::string> seen;
+    for (const Architecture architecture :
+         {Architecture::cpu, Architecture::gpu, queue.device().target().architecture}) {
+      Target target = queue.device().target().as(architecture);
+      target.compute_units = dice_.pick({1, 2, 3, 7});
+      if (!kernel_.has_groups()) target.max_lanes = dice_.pick({1, 3, 8, 64});
+      // Little local memory brings on several passes.
+      if (dice_.one_in(2)) target.local_bytes = 4096 + dice_.between(16, 200);
+      for (std::size_t strategy = 0; strategy <= strategy_names.size(); ++strategy) {
+        const LaunchOptions options{.strategy = strategy < strategy_names.size()
+                                                    ? std::optional{static_cast<Strategy>(strategy)}
+                                                    : std::nullopt,
+                                    .target = target};
+        std::map<SymbolId, AnyArray> storage;
+        const std::vector<Argument> arguments = upload(queue, storage);
+        const std::string explanation = queue.explain(kernel(), arguments, options);
+        const std::set<std::string> chosen = strategies_in(explanation);
+        if (!seen.insert(std::string{name_of(architecture)} + summary(explanation)).second)
+          continue;
+        for (const std::string& title : chosen) ++used[title];
+        SCOPED_TRACE(explanation);
+        compare(queue, queue.launch(kernel(), arguments, options), storage);
+        if (testing::Test::HasFailure()) return;
+      }
+    }
+  }
+
+ private:
+  Constant scalar_for(const Symbol& symbol) {
+    if (symbol.role == Role::scalar) return dice_.value(symbol.type.scalar);
+    const bool is_large = symbol.name == "n" && kernel_.axes.size() == 1 && dice_.one_in(8);
+    if (symbol.name == "n")
+      return Constant::of(is_large ? dice_.between(1000, 2300)
+                                   : dice_.pick<i64>({0, 1, 2, 15, 16, 17, 31, 33, 64, 70}));
+    return Constant::of(symbol.name == "w" ? dice_.pick<i64>({0, 1, 5, 17})
+                                           : dice_.pick<i64>({1, 2, 3, 7, 33}));
+  }
+
+  /// The lines of an explanation that name an atomic and its strategy.
+  static std::vector<std::string> choices(const std::string& explanation) {
+    std::vector<std::string> titles;
+    for (auto at = explanation.find(": atomic_"); at != std::string::npos;
+         at = explanation.find(": atomic_", at + 1)) {
+      const std::size_t begin = explanation.find(": ", at + 1) + 2;
+      titles.push_back(explanation.substr(begin, explanation.find_first_of(",\n", begin) - begin));
+    }
+    return titles;
+  }
+  static std::set<std::string> strategies_in(const std::string& explanation) {
+    const std::vector<std::string> titles = choices(explanation);
+    return {titles.begin(), titles.end()};
+  }
+  static std::string summary(const std::string& explanation) {
+    const std::vector<std::string> titles = choices(explanation);
+    return std::accumulate(titles.begin(), titles.end(), std::string{});
+  }
+
+  std::vector<Argument> upload(Queue& queue, std::map<SymbolId, AnyArray>& storage) const {
+    std::vector<Argument> arguments;
+    for (const Symbol& symbol : kernel_.symbols) {
+      if (symbol.is_scalar())
+        arguments.push_back(
+            named(symbol.name, Argument{std::vector{Literal{scalars_[symbol.slot]}}}));
+    }
+    for (const auto& [id, view] : views_) {
+      const auto size = static_cast<std::size_t>(bytes_of(kernel_[id].type.scalar));
+      std::vector<std::byte> bytes(view.host.storage.size() * size);
+      for (std::size_t at = 0; at < view.host.storage.size(); ++at)
+        view.host.storage[at].to_memory(&bytes[at * size]);
+      arguments.emplace_back(view.make(
+          queue, storage.emplace(id, queue.upload(kernel_[id].type, bytes)).first->second));
+    }
+    return arguments;
+  }
+
+  void compare(Queue& queue, const Event& launch,
+               const std::map<SymbolId, AnyArray>& storage) const {
+    const std::optional<Fault> fault = launch.fault();
+    queue.clear_fault();
+    ASSERT_EQ(!fault, succeeds_) << (fault ? fault->what() : "the device found no fault");
+    for (const auto& [id, array] : storage) {
+      if (fault && !kernel_[id].is_read_only()) continue;
+      const Scalar type = array.type().scalar;
+      std::vector<std::byte> bytes(static_cast<std::size_t>(array.size()) * array.type().bytes());
+      queue.download(array, [&](std::size_t) { return bytes.data(); });
+      std::vector<Constant> got;
+      for (std::size_t at = 0; at < bytes.size(); at += static_cast<std::size_t>(bytes_of(type)))
+        got.push_back(Constant::from_memory(type, &bytes[at]));
+      const bool unordered = random_.unordered.contains(id);
+      EXPECT_EQ(comparable(got, unordered), comparable(expected_.at(id).storage, unordered))
+          << kernel_[id].name;
+    }
+  }
+
+  Dice dice_;
+  RandomKernel random_;
+  const KernelData& kernel_;
+  std::vector<Constant> scalars_;
+  std::map<SymbolId, RandomView> views_;
+  std::map<SymbolId, HostView> expected_;
+  bool succeeds_ = false;
+};
+
+TEST(RandomKernels, PrintAndParseToTheSameKernel) {
+  for (const u64 seed : seeds(300)) {
+    const Experiment experiment{seed};
+    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_text(experiment.kernel()));
+    ASSERT_NO_THROW(experiment.check_text());
+    ASSERT_FALSE(HasFailure());
+  }
+}
+
+TEST(RandomKernels, AgreeWithTheInterpreter) {
+  Queue queue;
+  std::map<std::string, int> used;
+  int faulting = 0;
+  const std::vector<u64> all = seeds(queue.device().platform() == "Oclgrind" ? 100 : 10);
+  for (const u64 seed : all) {
+    Experiment experiment{seed};
+    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_text(experiment.kernel()));
+    ASSERT_NO_THROW(experiment.check_device(queue, used));
+    ASSERT_FALSE(HasFailure());
+    faulting += experiment.succeeds() ? 0 : 1;
+  }
+  std::cout << all.size() << " kernels agreed, " << faulting
+            << " of them on a fault. Launches by strategy:\n";
+  for (const auto& [title, launches] : used) std::cout << "  " << title << ": " << launches << '\n';
+}
+
+}  // namespace
+}  // namespace fetchop::test

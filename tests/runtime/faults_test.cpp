@@ -1,0 +1,145 @@
+#include <future>
+
+#include "support/modes.hpp"
+
+namespace fetchop::test {
+namespace {
+
+using Faults = InEveryMode;
+FETCHOP_IN_EVERY_MODE(Faults);
+
+const std::string scatter = over_n("in keys: i64[n], out sums: f32[bins]", "sums[keys[i]] += 1;");
+
+TEST_P(Faults, ABadIndexNamesItsPlaceAndTouchesNothing) {
+  const Kernel kernel = parse_kernel(scatter, "k.fop");
+  const auto storage = queue.allocate<f32>(12);
+  for (const i64 key : {i64{4}, i64{-1}, i64{1} << 32}) {
+    std::vector<i64> keys(100, 2);
+    keys[70] = key;
+    const std::optional<Fault> found =
+        run(kernel, queue.upload(keys), storage.slice(0, 4, 8)).fault();
+    ASSERT_TRUE(found);
+    EXPECT_EQ(found->what(), "k.fop:2:1: error: fault in kernel 'k': index " + std::to_string(key) +
+                                 " is out of range for 'sums', whose extent in dimension 0 is 4");
+    EXPECT_EQ(std::tuple(found->kernel, found->line(), found->array, found->index, found->extent),
+              std::tuple("k", 2U, "sums", key, 4));
+    queue.clear_fault();
+  }
+  EXPECT_THAT(queue.download(storage.slice(0, 0, 4)), testing::Each(0));
+  EXPECT_THAT(queue.download(storage.slice(0, 8, 12)), testing::Each(0));
+}
+
+TEST_P(Faults, StayOnTheQueueUntilCleared) {
+  const Kernel kernel = parse_kernel(scatter);
+  const auto sums = queue.allocate<f32>(4);
+  const auto good = queue.upload<i64>({1, 1});
+  run(kernel, queue.upload<i64>({9}), sums);
+  const Event later = run(kernel, good, sums);
+  for (int again = 0; again < 2; ++again) {
+    EXPECT_THAT(message_of<Fault>([&] { queue.download(sums); }), HasSubstr("index 9"));
+    EXPECT_THAT(message_of<Fault>([&] { later.wait(); }), HasSubstr("index 9"));
+  }
+  queue.clear_fault();
+  run(kernel, good, sums);
+  EXPECT_THAT(queue.download(sums), ElementsAre(0, 2, 0, 0));
+}
+
+TEST_P(Faults, EachDimensionIsChecked) {
+  run(over_n("inout a: i32[2, 3], extent n", "a[0, i] += 1;"), queue.allocate<i32>({2, 3}),
+      named("n", 4));
+  EXPECT_THAT(fault(),
+              HasSubstr("index 3 is out of range for 'a', whose extent in dimension 1 is 3"));
+}
+
+TEST_P(Faults, ASearchWithoutItsKeyEnds) {
+  run(over_n("in a: i32[n], out at: i64[n]", "var j = i; while a[j] != 7 { j += 1; } at[i] = j;"),
+      queue.upload({1, 2, 3}), queue.allocate<i64>(3));
+  EXPECT_THAT(fault(), HasSubstr("index 3 is out of range for 'a'"));
+}
+
+TEST_P(Faults, ArithmeticFaultsOnlyWhereItRuns) {
+  const Kernel kernel =
+      parse_kernel(over_n("in d: i32[n], x: f32, which: i32, inout out: i32[n]", R"(
+    out[i] = d[i] != 0 ? 12 / d[i] : 0;
+    if which == 1 { let unused = 1 % d[i]; }
+    if which == 2 { out[i] = i32(x); }
+    if which == 3 { atomic_div(&out[i], d[i]); }
+    if which == 4 { for j in 0..3 step d[i] { } }
+    if which == 5 { out[i] = vec2<i32>(1, 2)[d[i]]; })"));
+  const auto divisors = queue.upload({0, 4});
+  const auto out = queue.allocate<i32>(2);
+  const std::vector<std::string> messages{"(nothing was thrown)",
+                                          "integer division by zero",
+                                          "NaN cannot be converted to an integer",
+                                          "integer division by zero",
+                                          "a loop's step is zero",
+                                          "index 4 is out of range for 2 components"};
+  for (std::size_t which = 0; which < messages.size(); ++which) {
+    run(kernel, divisors, std::numeric_limits<f32>::quiet_NaN(), which, out);
+    EXPECT_THAT(fault(), HasSubstr(messages[which]));
+  }
+}
+
+TEST_P(Faults, ABadListEntryFaultsOnlyIfItIsUsed) {
+  const Kernel kernel =
+      parse_kernel(over_n("in keys: i32[n], inout a: i32[m]", "a[keys[i]] += 0;"));
+  const auto view = queue.allocate<i32>(4).indexed(queue.upload({3, -1}));
+  run(kernel, queue.upload({0, 0}), view);
+  EXPECT_EQ(fault(), "(nothing was thrown)");
+  run(kernel, queue.upload({0, 1}), view);
+  EXPECT_THAT(
+      fault(),
+      HasSubstr("the index list of 'a' in dimension 0 holds -1, but the extent under it is 4"));
+}
+
+TEST_P(Faults, ABoundFromTheDeviceMustNotBeNegative) {
+  const Kernel kernel = parse_kernel(
+      "kernel k(in count: i32[1], out a: i32[cap]) { parallel i < min(count[0], cap) { a[i] += 1; "
+      "} }");
+  const auto a = queue.allocate<i32>(3);
+  run(kernel, queue.upload({2}), a);
+  EXPECT_THAT(queue.download(a), ElementsAre(1, 1, 0));
+  run(kernel, queue.upload({-2}), a);
+  EXPECT_THAT(fault(), HasSubstr("a launch bound is -2, but cannot be negative"));
+}
+
+TEST_P(Faults, ALaneThatFaultsStillReachesEveryBarrier) {
+  run(R"(kernel k(in a: i32[n], inout out: i32[16]) { groups g < 2 lanes t < 16 {
+        local tile: i32[16];
+        for round in 0..3 {
+          var j = t;
+          while a[j] != 7 { j += 1; }
+          tile[t] += 1 / a[j];
+          barrier;
+          out[t] += tile[15 - t];
+          barrier;
+        } } })",
+      queue.upload({1, 7, 1, 1}), queue.allocate<i32>(16));
+  EXPECT_THAT(fault(), HasSubstr("is out of range for 'a', whose extent in dimension 0 is 4"));
+}
+
+TEST_P(Faults, ManyChecksInARowRaiseNoFalseAlarm) {
+  std::string body;
+  for (int at = 0; at < 90; ++at) body += "a[k[i] + " + std::to_string(at) + "] += 1;";
+  const auto a = queue.allocate<i32>(90);
+  run(over_n("in k: i32[n], out a: i32[m]", body), queue.upload({0}), a);
+  EXPECT_THAT(queue.download(a), testing::Each(1));
+}
+
+TEST_P(Faults, ReachACallback) {
+  const Kernel kernel = parse_kernel(scatter);
+  const auto outcome = [&](i64 key) {
+    std::promise<std::exception_ptr> promise;
+    run(kernel, queue.upload({key}), queue.allocate<f32>(4))
+        .on_completion([&promise](const std::exception_ptr& error) { promise.set_value(error); });
+    queue.clear_fault();
+    return message_of<Fault>([&] {
+      if (const auto error = promise.get_future().get()) std::rethrow_exception(error);
+    });
+  };
+  EXPECT_EQ(outcome(3), "(nothing was thrown)");
+  EXPECT_THAT(outcome(5), HasSubstr("index 5"));
+}
+
+}  // namespace
+}  // namespace fetchop::test

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <numeric>
+
+#include "expect.hpp"
+#include "fetchop/runtime/queue.hpp"
+
+namespace fetchop::test {
+
+/// A target and a strategy. Test inputs are small, so the tuned strategies have to be forced.
+struct Mode {
+  std::string_view name;
+  Architecture architecture;
+  std::optional<Strategy> strategy;
+};
+
+inline void PrintTo(const Mode& mode, std::ostream* out) { *out << mode.name; }
+
+inline const std::vector<Mode> modes{
+    {"cpu", Architecture::cpu, {}},
+    {"cpu_private", Architecture::cpu, Strategy::private_copies},
+    {"gpu_local", Architecture::gpu, Strategy::local_copies},
+    {"direct", Architecture::gpu, Strategy::direct},
+};
+
+/// A queue of its own on the default device, so that one test's fault is not another's.
+class OnDevice : public testing::Test {
+ protected:
+  /// For tests that a simulator would take hours over.
+  [[nodiscard]] bool is_simulated() const { return queue.device().platform() == "Oclgrind"; }
+
+  Queue queue;
+};
+
+/// Runs each test in every mode.
+class InEveryMode : public OnDevice, public testing::WithParamInterface<Mode> {
+ protected:
+  [[nodiscard]] LaunchOptions options() const {
+    return {.strategy = GetParam().strategy,
+            .target = queue.device().target().as(GetParam().architecture)};
+  }
+
+  template <class... Given>
+  Event run(const Kernel& kernel, const Given&... given) {
+    return queue.launch(kernel, std::vector<Argument>{Argument{given}...}, options());
+  }
+  template <class... Given>
+  Event run(const std::string& text, const Given&... given) {
+    return run(parse_kernel(text, "k.fop"), given...);
+  }
+
+  /// The message of the fault that the queue has, which is then cleared.
+  std::string fault() {
+    std::string message = message_of<Fault>([this] { queue.wait(); });
+    queue.clear_fault();
+    return message;
+  }
+};
+
+#define FETCHOP_IN_EVERY_MODE(Suite) \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(modes), testing::PrintToStringParamName())
+
+template <class T>
+std::vector<T> counting(std::size_t size) {
+  std::vector<T> values(size);
+  std::iota(values.begin(), values.end(), T{});
+  return values;
+}
+
+template <class T>
+std::vector<T> sorted(std::vector<T> values) {
+  std::ranges::sort(values);
+  return values;
+}
+
+/// For comparisons that tell -0 from +0 and take NaN as equal to itself.
+inline std::vector<u32> bit_patterns(const std::vector<f32>& values) {
+  std::vector<u32> bits;
+  for (const f32 value : values) bits.push_back(std::bit_cast<u32>(value));
+  return bits;
+}
+
+}  // namespace fetchop::test

@@ -1,0 +1,129 @@
+#include "fetchop/tools/npy.hpp"
+#include "workspace.hpp"
+
+namespace fetchop::test {
+namespace {
+
+using Command = Workspace;
+
+const std::string tally = "fetchop run tally.fop limit=3 bins=3 'weights=[1.5, 2, 4]' ";
+
+TEST_F(Command, RunPrintsEachWrittenArray) {
+  for (const char* options : {"", "--target gpu", "--strategy direct", "--unchecked --device 0"}) {
+    const Outcome outcome = shell(tally + "keys=[0,2,2] " + options);
+    EXPECT_EQ(
+        outcome.out,
+        "sums = [1.5, 0.0, 6.0]\nlargest = [1.5, -inf, 4.0]\ncount = [1]\nheavy = [2, 0, 0]\n")
+        << outcome.err;
+    EXPECT_EQ(outcome.status, 0);
+  }
+}
+
+TEST_F(Command, RunTakesVectorsJaggedRowsAndRawFiles) {
+  write("k.fop",
+        "kernel k(inout rows: i32[n, _], by: vec2<i32>, out ends: vec2<i32>[n]) { parallel i < n { "
+        "rows[i, 0] += 1; ends[i] = by * i32(len(rows[i])); } }");
+  EXPECT_EQ(shell("fetchop run k.fop 'rows=[[1,2],[3]]' by=[1,10]").out,
+            "rows = [[2, 2], [4]]\nends = [[2, 20], [1, 10]]\n");
+  write("my file", std::string{"\1\1\0", 3});
+  EXPECT_THAT(shell("fetchop run byte_counts.fop --raw 'bytes=my file'").out,
+              testing::StartsWith("counts = [1, 2, 0, "));
+}
+
+TEST_F(Command, RepeatRestoresInoutArraysAndLongOutputIsAbridged) {
+  write("k.fop",
+        "kernel k(inout a: i32[2], out b: i64[n]) { parallel i < n { a[0] += 1; b[i] = i; } }");
+  EXPECT_THAT(shell("fetchop run k.fop a=[1,2] n=5000 --repeat 3").out,
+              testing::StartsWith(
+                  "a = [5001, 2]\nb = [0, 1, 2, 3, ..., 4996, 4997, 4998, 4999]\nmedian_ms: "));
+}
+
+TEST_F(Command, SavedArraysFeedTheNextRun) {
+  const Outcome outcome = shell(
+      "fetchop run degrees.fop edges=[[0,1],[0,2],[2,1]] nodes=4 --save out_degree=out.npy --save "
+      "in_degree=in.npy >/dev/null && fetchop run degree_summary.fop out_degree=out.npy "
+      "in_degree=in.npy");
+  EXPECT_EQ(outcome.out, "largest = [2, 2]\nconnected = [3]\n") << outcome.err;
+  EXPECT_EQ(read("out.npy").size(), 128 + 16);
+}
+
+TEST_F(Command, AFailureNamesItsCauseAndSavesNothing) {
+  write("bad.fop", "kernel tally(out sums: f32[1]) {\n  parallel i < 1 { sums[0] = ; }\n}");
+  write("wide.npy", tools::npy_header({Scalar::i64, {3}}) + std::string(24, '\0'));
+  write("sums.npy", "precious");
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {tally + "keys=[0,3,2]",
+       "tally.fop:10:5: error: fault in kernel 'tally': index 3 is out of range for 'sums', whose "
+       "extent in dimension 0 is 3"},
+      {tally + "keys=[0,1]", "the extent 'n' is 2 in 'keys', but 3 in 'weights'"},
+      {tally + "keys=wide.npy",
+       "the argument 'keys': the parameter holds i32, but the file holds i64"},
+      {tally + "keys=absent.npy", "cannot read 'absent.npy': No such file"},
+      {tally + "keys=[0,1,2] --save count=absent/count.npy", "cannot write 'absent/count.npy'"},
+      {"fetchop run bad.fop", "bad.fop:2:30: error: expected an expression"},
+      {"POCL_EXTRA_BUILD_FLAGS=-Dsums=7 " + tally + "keys=[0,1,2]",
+       "could not build kernel 'tally'"},
+      {"mkdir none; OCL_ICD_VENDORS=none " + tally + "keys=[0,1,2]",
+       "no OpenCL platform was found. Install"},
+      {"POCL_DEVICES=none " + tally + "keys=[0,1,2]",
+       "no OpenCL device was found on the platforms"},
+      {tally + "keys=[0,1,2] --device abacus", "no OpenCL device matches 'abacus'"},
+  };
+  for (const auto& [command, message] : cases) {
+    const Outcome outcome = shell(command + " --save sums=sums.npy");
+    EXPECT_EQ(outcome.status, 1) << command;
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_EQ(read("sums.npy"), "precious");
+  }
+  EXPECT_THAT(shell("ls -A").out, Not(HasSubstr(".fetchop-")));
+}
+
+TEST_F(Command, AWrongCommandLineExitsWith2) {
+  write("two.fop", "kernel a() { parallel i < 1 { } } kernel b() { parallel i < 1 { } }");
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"fetchop", "A subcommand is required"},
+      {"fetchop dump tally.fop --target abacus", "abacus"},
+      {"fetchop dump tally.fop --layout sums=round", "'round' is not a layout"},
+      {"fetchop dump two.fop", "has several kernels; choose one of a, b with --kernel"},
+      {tally + "keys", "expected name=VALUE"},
+      {tally + "keyz=[1]", "did you mean 'keys'?"},
+      {tally + "keys=[1,", "expected a number"},
+      {tally, "needs a value for 'keys'"},
+      {tally + "keys=[0,1,2] --save keys=k.npy", "--save needs an out or inout array"},
+  };
+  for (const auto& [command, message] : cases) {
+    const Outcome outcome = shell(command);
+    EXPECT_EQ(outcome.status, 2) << command;
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+  }
+}
+
+TEST_F(Command, DumpAndExplainNeedNoDevice) {
+  const std::string without_drivers = "mkdir -p none; OCL_ICD_VENDORS=none fetchop ";
+  EXPECT_THAT(shell(without_drivers + "dump degrees.fop").out,
+              AllOf(HasSubstr("for target gpu"), HasSubstr("__local uint out_degree_tile")));
+  EXPECT_THAT(shell(without_drivers + "dump degrees.fop --ir --target cpu").out,
+              HasSubstr("scratch out_degree_copies: u32["));
+  EXPECT_THAT(shell(without_drivers + "dump degrees.fop --layout edges=indexed-bucketed").out,
+              HasSubstr("edges_buckets"));
+  EXPECT_THAT(shell(without_drivers + "explain degrees.fop m=103689 nodes=8298").out,
+              HasSubstr("degrees.fop:6: atomic_add: private copies"));
+}
+
+TEST_F(Command, DevicesListsTheAtomics) {
+  EXPECT_THAT(
+      shell("fetchop devices").out,
+      AllOf(HasSubstr("the default"), HasSubstr("native: inc dec add"), HasSubstr("emulates")));
+}
+
+TEST_F(Command, FetchopDumpWritesEachKernelThatIsCompiled) {
+  EXPECT_EQ(shell("FETCHOP_DUMP=dumped " + tally +
+                  "keys=[0,1,2] >/dev/null; cd dumped; fetchop dump tally-*.fop >/dev/null && grep "
+                  "-c '^void tally_main' tally-*.cl && grep -c 'atomic_max: serial' tally-*.txt")
+                .out,
+            "1\n1\n");
+}
+
+}  // namespace
+}  // namespace fetchop::test
