@@ -13,6 +13,7 @@ usage: ./do COMMAND
   bench [ARG...]  run the benchmark; see ./do bench --help
   lint            check formatting and run clang-tidy
   format          format the sources in place
+  bundle          pack the tool and the benchmark for a GPU machine, in build/fetchop-bundle
   drivers         run the self-test and random kernels on PoCL 7.1 and Intel's CPU runtime
 TEXT
 }
@@ -52,7 +53,7 @@ configure() {
 
 compile() { cmake --build build -j "$jobs" --target "$@" >&2; }
 
-sources() { find expr codegen runtime tools examples bench tests -name '*.[ch]pp' | sort; }
+sources() { find expr codegen runtime tools examples bench tests \( -name '*.[ch]pp' -o -name '*.cu' \) | sort; }
 
 build() {
   need "${build_packages[@]}"
@@ -60,8 +61,18 @@ build() {
   compile fetchop
 }
 
-build_everything() {
+# The tests assemble the code for NVIDIA. Without the CUDA toolkit, ptxas comes from NVIDIA's wheel.
+need_for_tests() {
   need "${build_packages[@]}" "${test_packages[@]}"
+  PATH=$PATH:$PWD/build/ptxas/nvidia/cuda_nvcc/bin
+  command -v ptxas >/dev/null && return
+  need python3-pip
+  echo "Installing ptxas in build/ptxas" >&2
+  python3 -m pip install -q --target build/ptxas nvidia-cuda-nvcc-cu12
+}
+
+build_everything() {
+  need_for_tests
   configure -DFETCHOP_TESTS=ON -DFETCHOP_BENCH=ON
   compile all
 }
@@ -92,7 +103,8 @@ heading() { printf '\n== %s\n\n' "$1"; }
 default_device() { build/bin/fetchop devices | sed -n 's/^\([0-9]*\):.*, the default$/\1/p'; }
 
 lint() {
-  need "${build_packages[@]}" "${test_packages[@]}" "${lint_packages[@]}"
+  need_for_tests
+  need "${lint_packages[@]}"
   configure -DFETCHOP_TESTS=ON -DFETCHOP_BENCH=ON
   sources | xargs "clang-format-$llvm" --dry-run --Werror
   # The files in tests/misuse are meant not to compile.
@@ -100,6 +112,23 @@ lint() {
     xargs -P "$jobs" -n 1 "clang-tidy-$llvm" -p build --quiet \
       --extra-arg=-Wno-unknown-warning-option 2> >(grep -v 'warnings\? generated' >&2)
   echo "lint: clean"
+}
+
+bundle() {
+  need "${build_packages[@]}"
+  configure -DFETCHOP_BENCH=ON
+  compile fetchop fetchop_bench
+  local folder=build/fetchop-bundle
+  rm -rf "$folder"
+  mkdir -p "$folder"/{bin,lib,examples,peers}
+  install -s build/bin/fetchop build/bin/fetchop_bench "$folder/bin"
+  # The C library stays the machine's own, since its GPU driver needs that one.
+  ldd "$folder"/bin/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ { print $3 }' |
+    sort -u | xargs cp -L -t "$folder/lib"
+  cp examples/*.fop "$folder/examples"
+  cp bench/peers/*.{cl,cu,py} "$folder/peers"
+  install bench/run_bundle "$folder/run"
+  du -sh "$folder"
 }
 
 # Each driver gets an environment of its own, since their LLVM versions clash.
@@ -118,6 +147,8 @@ drivers() {
       "LD_PRELOAD=$prefix/lib/libstdc++.so.6")
     "${inside[@]}" build/bin/fetchop selftest
     "${inside[@]}" build/bin/fetchop selftest --target gpu
+    # A vendor's target uses the subgroups and float atomics that pass their probes.
+    "${inside[@]}" build/bin/fetchop selftest --target intel
     "${inside[@]}" build/bin/random_tests --gtest_brief=1
   done
 }
@@ -125,7 +156,7 @@ drivers() {
 command=${1:-}
 shift || true
 case $command in
-  build | lint | drivers) "$command" ;;
+  build | lint | bundle | drivers) "$command" ;;
   demo) demo "$@" ;;
   test)
     build_everything

@@ -5,7 +5,7 @@ add_executable(fetchop_bench ${sources})
 target_link_libraries(fetchop_bench PRIVATE
   fetchop_tools OpenCL::OpenCL OpenMP::OpenMP_CXX Boost::headers CLI11::CLI11 fmt::fmt)
 target_compile_definitions(fetchop_bench PRIVATE
-  CL_TARGET_OPENCL_VERSION=120 FETCHOP_BENCH_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  CL_TARGET_OPENCL_VERSION=120 FETCHOP_PEERS="${CMAKE_CURRENT_SOURCE_DIR}/peers")
 fetchop_configure(fetchop_bench)
 
 # The yardstick gets the best that this machine's compiler can do, as the OpenCL kernels do.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <random>
 
 #include "workload.hpp"
@@ -47,6 +48,18 @@ std::vector<f32> make_weights(i64 items) {
 }
 
 std::vector<f32> make_fractions(i64 items) { return drawn<f32>(items, 5, fraction); }
+
+std::vector<double> numbers_of(const HostArray& array) {
+  return with_host_type(array.type, [&]<class T>(T) {
+    std::vector<double> numbers(array.bytes.size() / sizeof(T));
+    for (std::size_t at = 0; at < numbers.size(); ++at) {
+      std::array<char, sizeof(T)> bytes{};
+      std::memcpy(bytes.data(), &array.bytes[at * sizeof(T)], sizeof(T));
+      numbers[at] = static_cast<double>(std::bit_cast<T>(bytes));
+    }
+    return numbers;
+  });
+}
 
 std::function<bool(Results&)> close_to(Results expected, double tolerance) {
   return [expected = std::move(expected), tolerance](Results& results) {

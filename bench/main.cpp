@@ -3,20 +3,22 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
-#include <numeric>
+#include <list>
 
 #include "fetchop/expr/text.hpp"
 #include "opencl_peers.hpp"
 #include "openmp.hpp"
-#include "python_peers.hpp"
+#include "outside_peers.hpp"
 #include "timing.hpp"
 
 namespace fetchop::bench {
 namespace {
 
 constexpr i64 full_size = 1 << 24;
-constexpr std::array<std::string_view, 6> peer_names{"global", "local",  "Boost",
-                                                     "Warp",   "Dr.Jit", "Taichi"};
+constexpr std::array<std::string_view, 9> all_peers{"global", "local",   "Boost", "Warp", "Dr.Jit",
+                                                    "Taichi", "PyTorch", "CUDA",  "CUB"};
+/// The last three run only on a GPU.
+constexpr std::size_t cpu_peers = 6;
 
 struct Settings {
   std::vector<i64> sizes{full_size};
@@ -24,6 +26,7 @@ struct Settings {
   std::string device;
   std::string keys;
   std::string python;
+  std::string cuda;
   std::string strategy;
   bool alone = false;
 };
@@ -46,7 +49,9 @@ class Trial {
                                       : queue.allocate(symbol.type, shape);
       arrays_.push_back(workload.view ? workload.view(queue, dense) : dense);
       if (symbol.role == Role::out) cleared_.push_back(dense);
-      bytes_ += static_cast<double>(dense.size()) * static_cast<double>(symbol.type.bytes());
+      const double share = symbol.role == Role::inout ? workload.touched_share : 1;
+      bytes_ +=
+          share * static_cast<double>(dense.size()) * static_cast<double>(symbol.type.bytes());
     }
     runs_["fetchop"] = launcher({.strategy = strategy_named(settings.strategy)});
     if (settings.alone) return;
@@ -119,10 +124,13 @@ class Trial {
 
 /// Bytes a millisecond: of reading on a CPU, and of copying on a GPU.
 double bandwidth(Queue& queue) {
-  const std::vector<u32> words(2 * full_size, 1);
+  const std::vector<f32> words(2 * full_size, 1);
   const double bytes = 4.0 * static_cast<double>(words.size());
-  if (queue.device().target().is_cpu())
-    return bytes / median_milliseconds({[&] { openmp::read_all(words); }}).front();
+  if (queue.device().target().is_cpu()) {
+    // The best of several, since OpenMP's threads take a while to spread over the cores.
+    const Run read = [&] { openmp::sum(words); };
+    return bytes / std::ranges::min(median_milliseconds({read, read, read, read, read, read}));
+  }
   return 2 * bytes /
          median_milliseconds({device_copy(queue, queue.upload(words), queue.upload(words))})
              .front();
@@ -130,7 +138,7 @@ double bandwidth(Queue& queue) {
 
 /// Prints one row, and returns whether fetchop's results were right.
 bool report(const std::string& name, const Workload& workload, const Times& times,
-            double of_bandwidth, bool has_goals) {
+            std::span<const std::string_view> peer_names, double of_bandwidth, bool has_goals) {
   const auto time_of = [&](std::string_view contender) {
     return times.contains(contender) ? times.find(contender)->second : 0.0;
   };
@@ -179,8 +187,14 @@ bool run_workloads(const Device& device, const Settings& settings) {
     throw ArgumentError{fmt::format("no workload has '{}' in its name", settings.only)};
 
   Queue queue{device};
-  std::optional<PythonPeers> python;
-  if (!settings.python.empty()) python.emplace(settings.python, !device.target().is_cpu());
+  const bool on_gpu = !device.target().is_cpu();
+  const auto peer_names = std::span{all_peers}.first(on_gpu ? all_peers.size() : cpu_peers);
+  std::list<OutsidePeers> outside;
+  if (!settings.python.empty())
+    outside.emplace_back(settings.python, peers_folder() + "/serve.py", on_gpu);
+  if (!settings.cuda.empty()) outside.emplace_back(settings.cuda, "", on_gpu);
+  std::string rule;
+  for (std::size_t column = 0; column < peer_names.size() + 6; ++column) rule += "--:|";
   const double rate = bandwidth(queue);
   fmt::print("{} ({}), {} compute units, {:.1f} GB/s\n", device.name(), device.driver(),
              device.target().compute_units, rate / 1e6);
@@ -189,14 +203,16 @@ bool run_workloads(const Device& device, const Settings& settings) {
     fmt::print(
         "\nMilliseconds for {} items:\n\n| Workload | fetchop | direct | {} | OpenMP | Over "
         "fastest peer | Over OpenMP | Of bandwidth | Misses |\n|---|{}---|\n",
-        items, fmt::join(peer_names, " | "), "--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
+        items, fmt::join(peer_names, " | "), rule);
     for (const Entry& entry : entries) {
       const Workload workload = entry.make(items);
       Trial trial{queue, workload, settings};
       Times times = trial.measure();
-      if (python && items >= full_size) times.merge(python->measure(workload));
-      all_right = report(entry.name, workload, times, trial.bytes() / times["fetchop"] / rate,
-                         items >= full_size && device.target().is_cpu()) &&
+      for (OutsidePeers& peers : outside) {
+        if (items >= full_size) times.merge(peers.measure(workload));
+      }
+      all_right = report(entry.name, workload, times, peer_names,
+                         trial.bytes() / times["fetchop"] / rate, items >= full_size && !on_gpu) &&
                   all_right;
     }
   }
@@ -215,7 +231,8 @@ int run(int argc, char** argv) {
   app.add_option("--keys", settings.keys, "A .npy file of i32 keys, repeated to the size")
       ->check(CLI::ExistingFile);
   app.add_option("--python", settings.python,
-                 "A Python with warp-lang, drjit and taichi, to add them as peers");
+                 "A Python with numpy, and any of warp-lang, drjit, taichi and torch");
+  app.add_option("--cuda", settings.cuda, "The program that nvcc makes of peers/with_cuda.cu");
   app.add_option("--strategy", settings.strategy, "Force a strategy, for tuning")
       ->check(
           CLI::IsMember{std::vector<std::string>(strategy_names.begin(), strategy_names.end())});

@@ -19,7 +19,7 @@ const compute::program& program_for(const compute::context& context, int real_by
   static std::map<int, compute::program> programs;
   if (!programs.contains(real_bytes)) {
     programs[real_bytes] =
-        compute::program::build_with_source(tools::read_file(FETCHOP_BENCH_DIR "/peers.cl"),
+        compute::program::build_with_source(tools::read_file(peers_folder() + "/by_hand.cl"),
                                             context, "-DREAL_BYTES=" + std::to_string(real_bytes));
   }
   return programs[real_bytes];

@@ -9,8 +9,9 @@ namespace fetchop::bench {
 /// One way to solve a workload. It returns when the result is complete.
 using Run = std::function<void()>;
 
-/// The peers that run on the queue's device, by name: the kernels of `peers.cl` and Boost.Compute.
-/// `arrays` are the workload's inputs and outputs; those in `cleared` must be zeroed by each run.
+/// The peers that run on the queue's device, by name: the kernels of `by_hand.cl` and
+/// Boost.Compute. `arrays` are the workload's inputs and outputs; those in `cleared` must be zeroed
+/// by each run.
 std::map<std::string, Run> opencl_peers(Queue& queue, const Workload& workload,
                                         const std::vector<AnyArray>& arrays,
                                         const std::vector<AnyArray>& cleared);

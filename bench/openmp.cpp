@@ -3,6 +3,8 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 #include <vector>
 
 namespace fetchop::bench::openmp {
@@ -55,18 +57,19 @@ template void max_by_key(std::span<const i32>, std::span<const f32>, std::span<f
 template void max_by_key(std::span<const i32>, std::span<const f64>, std::span<f64>);
 
 f32 sum(std::span<const f32> values) {
-  const std::size_t size = values.size();
-  f32 total = 0;
-#pragma omp parallel for simd reduction(+ : total)
-  for (std::size_t i = 0; i < size; ++i) total += values[i];
-  return total;
-}
-
-u32 read_all(std::span<const u32> words) {
-  const std::size_t size = words.size();
-  u32 total = 0;
-#pragma omp parallel for simd reduction(+ : total)
-  for (std::size_t i = 0; i < size; ++i) total += words[i];
+  constexpr std::size_t width = 32;
+  const std::size_t blocks = values.size() / width;
+  f32 total =
+      std::reduce(values.begin() + static_cast<std::ptrdiff_t>(blocks * width), values.end());
+#pragma omp parallel reduction(+ : total)
+  {
+    std::array<f32, width> lanes{};
+#pragma omp for schedule(static)
+    for (std::size_t block = 0; block < blocks; ++block) {
+      for (std::size_t lane = 0; lane < width; ++lane) lanes[lane] += values[block * width + lane];
+    }
+    total += std::reduce(lanes.begin(), lanes.end());
+  }
   return total;
 }
 

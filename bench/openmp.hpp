@@ -15,7 +15,4 @@ template <class T>
 void max_by_key(std::span<const i32> keys, std::span<const T> values, std::span<T> cells);
 f32 sum(std::span<const f32> values);
 
-/// Reads every word once, to measure memory bandwidth.
-u32 read_all(std::span<const u32> words);
-
 }  // namespace fetchop::bench::openmp

@@ -73,7 +73,8 @@ Workload compaction(i64 items, int percent) {
                 return results[0][0] == static_cast<double>(count) &&
                        fingerprint(results[1].begin(), results[1].begin() + count) == wanted;
               },
-          .goal = few_cells};
+          .goal = few_cells,
+          .touched_share = percent / 100.0};
 }
 
 /// The placing step of a counting sort.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <functional>
 
 #include "fetchop/runtime/queue.hpp"
@@ -24,7 +25,7 @@ struct Goal {
 
 /// One problem, with its data and its right answer.
 struct Workload {
-  /// Names the peers' code for it, in `peers.cl` and `peers.py`.
+  /// Names the peers' code for it, in the folder `peers`.
   std::string family{};
   /// The obvious kernel. Its parameters are the inputs, then the outputs, which start as zeros.
   std::string kernel{};
@@ -38,6 +39,8 @@ struct Workload {
   /// Replaces each array by a view with the same elements. Such a workload has no peers.
   std::function<AnyArray(Queue&, const AnyArray&)> view{};
   Goal goal{};
+  /// How much of its `inout` arrays a run touches.
+  double touched_share = 1;
 };
 
 struct Entry {
@@ -59,6 +62,14 @@ HostArray host_array(const std::vector<T>& values, Shape shape = {}) {
   return {scalar_of<T>,
           std::move(shape),
           {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)}};
+}
+
+std::vector<double> numbers_of(const HostArray& array);
+
+/// The folder `bench/peers`, or `$FETCHOP_PEERS` in a bundle.
+inline std::string peers_folder() {
+  const char* const moved = std::getenv("FETCHOP_PEERS");
+  return moved != nullptr ? moved : FETCHOP_PEERS;
 }
 
 /// Accepts results within `tolerance` of `expected`, relative to 1 or more.

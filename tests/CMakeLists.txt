@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 find_program(OCLGRIND oclgrind REQUIRED)
 find_program(CLANG NAMES clang++-19 clang++ REQUIRED)
+find_program(PTXAS ptxas REQUIRED)
 find_program(LOCALEDEF localedef REQUIRED)
 
 # The disk cache has tests of its own; for the rest, filling it would only take time.
@@ -36,7 +37,8 @@ target_link_libraries(runtime_tests PRIVATE fetchop::fetchop OpenCL::OpenCL)
 target_link_libraries(tools_tests PRIVATE fetchop_tools)
 target_link_libraries(random_tests PRIVATE fetchop::fetchop)
 target_compile_definitions(runtime_tests PRIVATE CL_TARGET_OPENCL_VERSION=120)
-target_compile_definitions(codegen_tests PRIVATE FETCHOP_CLANG="${CLANG}" FETCHOP_LOCALEDEF="${LOCALEDEF}")
+target_compile_definitions(codegen_tests PRIVATE FETCHOP_CLANG="${CLANG}"
+  FETCHOP_LOCALEDEF="${LOCALEDEF}" FETCHOP_PTXAS="${PTXAS}")
 target_compile_definitions(tools_tests PRIVATE FETCHOP_TOOL="$<TARGET_FILE:fetchop>")
 add_dependencies(tools_tests fetchop)
 
@@ -49,7 +51,9 @@ foreach(shard RANGE 3)
   fetchop_test(pocl.runtime.${shard} COMMAND runtime_tests --gtest_brief=1
                ENVIRONMENT ${pocl} GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard})
 endforeach()
-fetchop_test(pocl.tools COMMAND tools_tests --gtest_brief=1 ENVIRONMENT ${pocl})
+fetchop_test(pocl.tools COMMAND tools_tests --gtest_brief=1 --gtest_filter=-AtomicCounts.*
+             ENVIRONMENT ${pocl})
+fetchop_test(oclgrind.atomic_counts COMMAND tools_tests --gtest_filter=AtomicCounts.*)
 fetchop_test(rusticl.selftest COMMAND fetchop selftest ENVIRONMENT ${rusticl})
 fetchop_test(rusticl.runtime COMMAND runtime_tests --gtest_brief=1 --gtest_filter=Faults*:Capabilities*
              ENVIRONMENT ${rusticl})

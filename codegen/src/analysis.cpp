@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "fetchop/expr/evaluate.hpp"
+#include "slice.hpp"
+
 namespace fetchop {
 namespace {
 
@@ -31,7 +34,8 @@ std::vector<Analysis::Region> find_regions(const KernelData& kernel) {
     if (op == Op::atomic || op == Op::update)
       regions[current].updates.push_back(kernel.array_of(id));
     if (is_loop(op)) {
-      regions.push_back({id, current});
+      regions.push_back(
+          {id, current, regions[current].copies * unrolled_trips(kernel, id).value_or(0)});
       current = regions.size() - 1;
     }
   }
@@ -39,6 +43,42 @@ std::vector<Analysis::Region> find_regions(const KernelData& kernel) {
 }
 
 }  // namespace
+
+std::optional<i64> unrolled_trips(const KernelData& kernel, Id loop) {
+  constexpr i64 max_trips = 16;
+  constexpr i64 max_effects = 48;
+  const Node& node = kernel[loop];
+  if (node.op != Op::for_ || kernel.has_groups() || kernel.integer(node[2]) != 1)
+    return std::nullopt;
+  const auto begin = kernel.integer(node[0]);
+  const auto end = kernel.integer(node[1]);
+  const i64 trips = begin && end ? exactly(Op::sub, *end, *begin).value_or(0) : 0;
+  if (trips < 1 || trips > max_trips) return std::nullopt;
+  // Only effects that no pass adds or drops are counted, so that every pass gets the same answer.
+  i64 effects = 0;
+  bool updates = false;
+  for (Id id = next(loop); id != node.end; id = next(id)) {
+    const Op op = kernel[id].op;
+    if (is_jump(op)) return std::nullopt;
+    updates = updates || op == Op::atomic;
+    effects += op == Op::atomic || op == Op::store || op == Op::assign || op == Op::update ? 1 : 0;
+    if (!is_loop(op)) continue;
+    const auto inner = unrolled_trips(kernel, id);
+    if (!inner) return std::nullopt;
+    effects += *inner * *inner;
+  }
+  return updates && trips * effects <= max_effects ? std::optional{trips} : std::nullopt;
+}
+
+std::optional<i64> Analysis::updates_per_item(SymbolId array) const {
+  i64 total = 0;
+  for (const Region& region : regions) {
+    const auto sites = std::ranges::count(region.updates, array);
+    if (sites > 0 && region.copies == 0) return std::nullopt;
+    total += sites * region.copies;
+  }
+  return total;
+}
 
 Analysis::Analysis(const Kernel& analysed, const Target& for_target,
                    const CompileOptions& with_options)
@@ -48,7 +88,8 @@ Analysis::Analysis(const Kernel& analysed, const Target& for_target,
       ranges{kernel},
       effects{analyse_effects(ranges)},
       regions{find_regions(kernel)},
-      private_bytes{declared_bytes(kernel, Role::private_)} {
+      private_bytes{declared_bytes(kernel, Role::private_)},
+      uncountable(kernel.symbols.size(), Id::none) {
   if (std::min({target.compute_units, target.max_lanes, target.local_bytes}) < 1)
     throw ArgumentError{"a target needs at least one compute unit, one lane and some local memory"};
   has_barrier =
@@ -59,6 +100,8 @@ Analysis::Analysis(const Kernel& analysed, const Target& for_target,
   if (kernel.has_groups()) lanes = kernel.lanes();
   for (const SymbolId id : kernel.symbols.keys()) {
     const ArrayEffects& array = effects[id];
+    if (array.used_old_value != Id::none && array.family == Family::sum)
+      uncountable[id] = Slice{kernel, array.accesses}.obstacle();
     if (kernel[id].is_global() && array.is_written())
       unrepeatable = std::min({unrepeatable, array.load, array.used_old_value, array.misfit});
   }

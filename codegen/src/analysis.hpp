@@ -1,11 +1,16 @@
 #pragma once
 
+#include <algorithm>
+
 #include "fetchop/codegen/generator.hpp"
 
 namespace fetchop {
 
 /// In a narrow variant no size or offset exceeds this, which leaves `i32` room for a grid's stride.
 inline constexpr i64 narrow_limit = i64{1} << 30;
+
+/// The trips of a loop that is short, constant and plain enough to be written out.
+std::optional<i64> unrolled_trips(const KernelData& kernel, Id loop);
 
 /// What is known of a kernel on a target before any launch.
 struct Analysis {
@@ -25,6 +30,8 @@ struct Analysis {
   struct Region {
     Id marker;
     std::size_t parent;
+    /// How many copies of it an item has once loops are unrolled; 0 inside a loop that stays.
+    i64 copies = 1;
     i64 nodes = 0;
     /// The arrays that the region's own atomics update, one entry an atomic.
     std::vector<SymbolId> updates{};
@@ -39,7 +46,20 @@ struct Analysis {
   /// What stops the body from running twice for one item with its writes held back, or `none`.
   Id unrepeatable = Id::none;
 
-  [[nodiscard]] bool has_loops() const { return regions.size() > 1; }
+  /// For each array whose old values are used: what stops its updates from being counted ahead.
+  PerSymbol<Id> uncountable;
+
+  /// Whether any loop stays after unrolling.
+  [[nodiscard]] bool has_loops() const {
+    return std::ranges::count(regions, 0, &Region::copies) > 0;
+  }
+  /// The most updates of an array that one item makes; empty if a loop decides.
+  [[nodiscard]] std::optional<i64> updates_per_item(SymbolId array) const;
+  /// Subgroups can combine their updates.
+  [[nodiscard]] bool can_combine() const {
+    return target.subgroups != Extension::none &&
+           (target.subgroups != Extension::ptx || lanes % 32 == 0);
+  }
   [[nodiscard]] bool is_forced(Strategy strategy) const { return options.strategy == strategy; }
   /// Items go to cores in long chunks, not to lanes.
   [[nodiscard]] bool runs_in_chunks() const {

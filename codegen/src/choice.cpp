@@ -1,7 +1,7 @@
 #include "choice.hpp"
 
-#include "strategies/local_copies.hpp"
 #include "strategies/strategies.hpp"
+#include "strategies/tiles.hpp"
 
 namespace fetchop {
 namespace {
@@ -15,59 +15,85 @@ Strategy best_of(const Verdicts& verdicts, std::optional<Strategy> forced) {
   return static_cast<Strategy>(best);
 }
 
-}  // namespace
-
-Variant choose_variant(const Analysis& analysis, const Situation& situation,
-                       const Workload& workload, PerSymbol<Verdicts>* verdicts) {
+void bind_layouts(const Analysis& analysis, const Situation& situation, Variant& variant) {
   const KernelData& kernel = analysis.kernel;
-  Variant variant{.arrays = PerSymbol<Variant::Array>(kernel.symbols.size()),
-                  .serial = assess_serial(analysis, workload).is_legal()};
-  variant.narrow = !analysis.runs_in_chunks() && workload.largest <= narrow_limit;
   for (const SymbolId id : kernel.symbols.keys()) {
     variant.arrays[id].layout = situation.layouts[id];
     const Id store = situation.layouts[id].distinct || kernel.has_groups()
                          ? Id::none
                          : find_plain_update(kernel, analysis.effects[id]);
-    if (store != Id::none)
-      throw ArgumentError{kernel.locate(store),
-                          "in this argument's layout two indices may be one cell, so " +
-                              lost_update_cause(kernel[id].name)};
+    if (store == Id::none) continue;
+    throw ArgumentError{kernel.locate(store),
+                        "in this argument's layout two indices may be one cell, so " +
+                            lost_update_cause(kernel[id].name)};
   }
+}
 
-  // Arrays that do without local memory leave more of it to the others, so go round again until
-  // the set that uses it has settled.
-  for (const SymbolId id : kernel.symbols.keys()) {
-    if (!analysis.runs_in_chunks() && analysis.effects[id].is_reduction())
+/// Marks the small arrays among those with tiles, if a larger one can use what they leave.
+void size_tiles(const Analysis& analysis, const Workload& workload, Variant& variant) {
+  const auto is_tiled = [&](SymbolId id) {
+    return has_tile(analysis, variant.arrays[id].strategy);
+  };
+  bool any_large = false;
+  for (const SymbolId id : variant.arrays.keys())
+    any_large = any_large || (is_tiled(id) && workload.arrays[id].cells > small_tile_cells);
+  for (const SymbolId id : variant.arrays.keys())
+    variant.arrays[id].has_small_tile =
+        any_large && is_tiled(id) && workload.arrays[id].cells <= small_tile_cells;
+}
+
+}  // namespace
+
+Variant choose_variant(const Analysis& analysis, const Situation& situation,
+                       const Workload& workload, PerSymbol<Verdicts>* verdicts) {
+  const auto ids = analysis.kernel.symbols.keys();
+  Variant variant{.arrays = PerSymbol<Variant::Array>(ids.size()),
+                  .serial = assess_launch_for_serial(analysis, workload).is_legal(),
+                  .narrow = !analysis.runs_in_chunks() && workload.largest <= narrow_limit};
+  bind_layouts(analysis, situation, variant);
+  const bool any_overlap = std::ranges::any_of(situation.layouts, &Layout::overlaps);
+
+  // On a GPU, every array that might starts with a tile. One that does without leaves more room to
+  // the others, so the choice is made again until none drops out.
+  for (const SymbolId id : ids) {
+    if (analysis.effects[id].family != Family::none && !analysis.target.is_cpu())
       variant.arrays[id].strategy = Strategy::local_copies;
   }
-  const bool any_overlap = std::ranges::any_of(situation.layouts, &Layout::overlaps);
   for (bool settled = false; !settled;) {
+    size_tiles(analysis, workload, variant);
     settled = true;
     variant.windowed = false;
     i64 scratch_left = analysis.scratch_budget();
-    for (const SymbolId id : kernel.symbols.keys()) {
+    for (const SymbolId id : ids) {
       if (analysis.effects[id].atomic == Id::none) continue;
       Strategy& strategy = variant.arrays[id].strategy;
-      const bool was_local = strategy == Strategy::local_copies;
+      if (variant.serial && verdicts == nullptr) {
+        strategy = Strategy::serial;
+        continue;
+      }
+      const bool had_tile = has_tile(analysis, strategy);
       const Case subject{analysis,     workload,
                          id,           situation.layouts[id],
-                         scratch_left, was_local ? local_capacity(analysis, variant) : 0,
+                         scratch_left, had_tile ? tile_capacity(analysis, variant, id) : 0,
                          any_overlap};
       Verdicts opinions;
-      for (std::size_t at = 0; at < opinions.size(); ++at)
-        opinions[at] = strategy_table[at].assess(subject);
-      if (verdicts != nullptr) {
-        // An array that has left local memory keeps the reason for which it left.
-        constexpr auto local = static_cast<u8>(Strategy::local_copies);
-        const Verdict earlier = std::exchange((*verdicts)[id], opinions)[local];
-        if (!was_local && (!earlier.is_legal() || earlier.cost > 0))
-          (*verdicts)[id][local] = earlier;
+      for (std::size_t at = 0; at < opinions.size(); ++at) {
+        const StrategyInfo& row = strategy_table[at];
+        opinions[at] = row.suits(analysis.target)
+                           ? row.assess(subject)
+                           : Verdict::refused("it is for another kind of device");
+        // An array that has dropped out keeps the reason for which it did.
+        const bool is_outdated = !had_tile && has_tile(analysis, static_cast<Strategy>(at)) &&
+                                 analysis.effects[id].family != Family::none &&
+                                 !analysis.target.is_cpu();
+        if (verdicts != nullptr && !is_outdated) (*verdicts)[id][at] = opinions[at];
       }
       strategy = variant.serial ? Strategy::serial : best_of(opinions, analysis.options.strategy);
+      variant.arrays[id].settles = strategy == Strategy::private_copies && settles_early(subject);
       scratch_left -= opinions[static_cast<u8>(strategy)].scratch_bytes;
       if (strategy == Strategy::local_copies)
         variant.windowed = variant.windowed || subject.cells() > subject.local_capacity;
-      settled = settled && was_local == (strategy == Strategy::local_copies);
+      settled = settled && had_tile == has_tile(analysis, strategy);
     }
   }
   return variant;

@@ -11,6 +11,8 @@ struct Workload {
   struct Array {
     /// Scalars, so three to a `vec3`.
     i64 cells = 0;
+    /// The largest extent, or `cells` if that is more.
+    i64 widest = 0;
     /// An estimate that takes every branch, and guesses trip counts that depend on data.
     double updates = 0;
   };

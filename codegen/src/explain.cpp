@@ -22,6 +22,13 @@ std::string instruction(const Analysis& analysis, Id id) {
   return native ? "the device's own atomic" : "a compare-and-swap loop";
 }
 
+std::string_view describe(Extension path) {
+  constexpr std::array<std::string_view, 4> texts{
+      "the portable path, since no other has passed a probe", "the Khronos extension",
+      "Intel's extension", "inline PTX"};
+  return texts[static_cast<u8>(path)];
+}
+
 std::string describe(const KernelData& kernel, const Verdict& verdict, double updates) {
   if (verdict.is_legal())
     return fmt::format("cost {:.3g} an update", verdict.cost / std::max(updates, 1.0));
@@ -87,6 +94,11 @@ std::string explain_choice(const Analysis& analysis, const Situation& situation)
     }
   }
   if (!has_atomics) text += "\nit has no atomics\n";
+  const Target& target = analysis.target;
+  if (target.architecture > Architecture::gpu) {
+    print("\nsubgroups: {}\nf32 add: {}\nf64 add: {}\n", describe(target.subgroups),
+          describe(target.f32_add), describe(target.f64_add));
+  }
   return text;
 }
 

@@ -31,7 +31,7 @@ Variant Generator::choose(const Situation& situation) const {
 Plan Generator::plan(const Variant& variant) const {
   const Analysis& analysis = *analysis_;
   require_capabilities(analysis, variant);
-  const Kernel checked = insert_checks(analysis, variant);
+  const Kernel checked = unroll_loops(insert_checks(analysis, variant), analysis);
   Plan plan = schedule(*checked, analysis, variant);
   for (Stage& stage : plan.stages) {
     stage.code = lower_addresses(*stage.code, plan.layout_fields, analysis, variant);

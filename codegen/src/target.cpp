@@ -36,9 +36,13 @@ Target Target::preset(Architecture architecture) {
       target.max_lanes = 1024;
       target.local_bytes = 48 << 10;
       target.argument_bytes = 4096;
+      target.subgroups = target.f32_add = target.f64_add = Extension::ptx;
       break;
+    case Architecture::intel: target.f32_add = target.f64_add = Extension::khronos; [[fallthrough]];
     case Architecture::amd:
-    case Architecture::intel:
+      target.subgroups =
+          architecture == Architecture::intel ? Extension::intel : Extension::khronos;
+      target.extended_c_version = architecture == Architecture::intel ? 3 : 2;
       target.compute_units = 64;
       target.local_bytes = 64 << 10;
       break;
@@ -50,6 +54,7 @@ Target Target::as(Architecture other) const {
   if (other == architecture) return *this;
   Target target = *this;
   target.architecture = other;
+  target.subgroups = target.f32_add = target.f64_add = Extension::none;
   if (other != Architecture::cpu)
     target.local_bytes = std::min(local_bytes, preset(other).local_bytes);
   return target;
@@ -64,7 +69,11 @@ Support Target::support(AtomicOp op, Scalar type) const {
   if (!missing_extension(type).empty()) return Support::missing;
   if (is_short(type)) return Support::emulated;
   if (op == AtomicOp::xchg || op == AtomicOp::cmpxchg) return Support::native;
-  if (is_float(type)) return Support::emulated;
+  if (is_float(type)) {
+    const bool adds = info(op).family == Family::sum &&
+                      (type == Scalar::f32 ? f32_add : f64_add) != Extension::none;
+    return adds ? Support::native : Support::emulated;
+  }
   switch (info(op).family) {
     case Family::sum: return Support::native;
     case Family::minimum:

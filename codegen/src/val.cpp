@@ -27,6 +27,13 @@ Cell Cell::at(SymbolId array, Val index, std::optional<Scalar> as) {
   return {ir, ir.append(address)};
 }
 
+Cell Cell::from(SymbolId scratch, Val start, Val index) {
+  IrBuilder& ir = index.ir();
+  Node address = Node::make(Op::address, ir.kernel()[scratch].type.scalar, {index, start});
+  address.symbol = scratch;
+  return {ir, ir.append(address)};
+}
+
 Val Cell::get() const {
   return {*ir_, ir_->kernel()[place_].op == Op::variable ? ir_->read(place_) : ir_->load(place_)};
 }

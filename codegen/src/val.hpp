@@ -76,6 +76,9 @@ class Cell {
   /// Scalar number `index` of an array that is laid out flat, counting in units of `as` if given.
   static Cell at(SymbolId array, Val index, std::optional<Scalar> as = {});
 
+  /// The same from a start that seldom changes, which then costs no addition for each access.
+  static Cell from(SymbolId scratch, Val start, Val index);
+
   [[nodiscard]] Id place() const { return place_; }
   [[nodiscard]] Scalar type() const { return ir_->type(place_); }
   [[nodiscard]] Val get() const;
@@ -84,6 +87,7 @@ class Cell {
     return {*ir_, ir_->append(Node::make(Op::peek, type(), {place_}))};
   }
   void set(Val value) const;
+  void prefetch() const { ir_->append(Node::make(Op::prefetch, Scalar::none, {place_})); }
   Val atomic(AtomicOp op, std::initializer_list<Id> values) const {
     return {*ir_, ir_->atomic(op, place_, std::span{values})};
   }

@@ -59,6 +59,8 @@ Workload::Workload(const Analysis& analysis, const Situation& situation)
                              [&](Id extent) { return values[extent]; });
       arrays[id].cells = total(symbol.extents.size(), symbol.position,
                                [&] { return fmt::format("an extent of '{}'", symbol.name); });
+      arrays[id].widest = std::max(arrays[id].cells,
+                                   std::ranges::max(std::span{sizes}.first(symbol.extents.size())));
     }
   }
   std::ranges::transform(kernel.axes, sizes.begin(),

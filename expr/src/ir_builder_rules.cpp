@@ -175,6 +175,11 @@ Id IrBuilder::address(SymbolId array, std::span<const Id> indices) {
   }
   Node node{.op = Op::address, .type = symbol.type.scalar, .symbol = array};
   std::ranges::transform(indices, node.slots.begin(), [this](Id value) { return index(value); });
+  for (std::size_t at = symbol.rank(); at < indices.size() && !kernel_.lowered; ++at) {
+    const auto fixed = kernel_.integer(node[at]);
+    if (fixed && (*fixed < 0 || fixed >= kernel_.integer(symbol.extents[at])))
+      refuse(fmt::format("{} has no component {}", to_string(symbol.type), *fixed));
+  }
   return append(node);
 }
 

@@ -47,9 +47,9 @@ cl::CommandQueue Context::make_queue() const {
 }
 
 cl::Buffer Context::allocate(i64 bytes) const {
-  if (bytes > device_.target().buffer_bytes) {
+  if (bytes > device_.limits().buffer_bytes) {
     throw DeviceError{fmt::format("cannot allocate {} bytes; the largest buffer on {} has {}",
-                                  bytes, device_.name(), device_.target().buffer_bytes),
+                                  bytes, device_.name(), device_.limits().buffer_bytes),
                       CL_INVALID_BUFFER_SIZE};
   }
   const auto padded = static_cast<std::size_t>(std::max<i64>((bytes + 3) / 4 * 4, 4));

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "opencl.hpp"
+#include "probes.hpp"
 
 namespace fetchop {
 
@@ -66,8 +67,12 @@ Target target_of(const cl::Device& device, std::string_view platform) {
           .has_int64_extended_atomics = contains(extensions, "cl_khr_int64_extended_atomics"),
           .rounds_f32_division = (query<CL_DEVICE_SINGLE_FP_CONFIG>(device) &
                                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-          .wants_atomic_reads = platform == "Oclgrind",
+          .is_simulator = platform == "Oclgrind",
           .nests_exits = is_llvmpipe(device)};
+}
+
+cl::Platform platform_of(const cl::Device& device) {
+  return cl::Platform{query<CL_DEVICE_PLATFORM>(device)};
 }
 
 /// Short atomics and host copies both take the device to be little-endian.
@@ -80,25 +85,27 @@ bool is_usable(const cl::Device& device) {
 }  // namespace
 
 struct Device::Facts {
+  explicit Facts(cl::Device handle)
+      : device{std::move(handle)},
+        name{query<CL_DEVICE_NAME>(device)},
+        platform{query<CL_PLATFORM_NAME>(platform_of(device))},
+        driver{fmt::format("{}; {}; {}", query<CL_PLATFORM_VERSION>(platform_of(device)),
+                           query<CL_DEVICE_VERSION>(device), query<CL_DRIVER_VERSION>(device))},
+        target{target_of(device, platform)},
+        shares_host_memory{query<CL_DEVICE_HOST_UNIFIED_MEMORY>(device) != 0} {}
+
   cl::Device device;
   std::string name;
   std::string platform;
   std::string driver;
   Target target;
   bool shares_host_memory;
+  mutable std::array<std::once_flag, architecture_names.size()> probed{};
+  mutable std::array<Target, architecture_names.size()> shaped{};
 };
 
-Device::Device(cl_device_id handle) {
-  const cl::Device device{handle, true};
-  const cl::Platform platform{query<CL_DEVICE_PLATFORM>(device)};
-  const std::string platform_name = query<CL_PLATFORM_NAME>(platform);
-  const std::string driver =
-      fmt::format("{}; {}; {}", query<CL_PLATFORM_VERSION>(platform),
-                  query<CL_DEVICE_VERSION>(device), query<CL_DRIVER_VERSION>(device));
-  facts_ = std::make_shared<const Facts>(Facts{device, query<CL_DEVICE_NAME>(device), platform_name,
-                                               driver, target_of(device, platform_name),
-                                               query<CL_DEVICE_HOST_UNIFIED_MEMORY>(device) != 0});
-}
+Device::Device(cl_device_id handle)
+    : facts_{std::make_shared<const Facts>(cl::Device{handle, true})} {}
 
 std::vector<Device> Device::all() {
   // Some drivers fail when two threads start them at once.
@@ -129,10 +136,10 @@ Device Device::best() {
       wanted != nullptr && *wanted != '\0')
     return find(wanted);
   const auto rank = [](const Device& device) {
-    const bool is_gpu = !device.target().is_cpu() && !is_llvmpipe(device.facts_->device) &&
+    const bool is_gpu = !device.limits().is_cpu() && !is_llvmpipe(device.facts_->device) &&
                         device.platform() != "Oclgrind";
-    return std::tuple{is_gpu, is_gpu ? !device.shares_host_memory() : device.target().is_cpu(),
-                      device.target().compute_units};
+    return std::tuple{is_gpu, is_gpu ? !device.shares_host_memory() : device.limits().is_cpu(),
+                      device.limits().compute_units};
   };
   return std::ranges::max(all(), {}, rank);
 }
@@ -157,7 +164,16 @@ Device Device::find(std::string_view number_or_name) {
 const std::string& Device::name() const { return facts_->name; }
 const std::string& Device::platform() const { return facts_->platform; }
 const std::string& Device::driver() const { return facts_->driver; }
-const Target& Device::target() const { return facts_->target; }
+const Target& Device::limits() const { return facts_->target; }
+
+const Target& Device::target(Architecture architecture) const {
+  const auto at = static_cast<std::size_t>(architecture);
+  std::call_once(facts_->probed[at], [&] {
+    facts_->shaped[at] = detail::with_probed_paths(*this, limits().as(architecture));
+  });
+  return facts_->shaped[at];
+}
+
 bool Device::shares_host_memory() const { return facts_->shares_host_memory; }
 cl_device_id Device::handle() const { return facts_->device(); }
 

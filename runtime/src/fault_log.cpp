@@ -5,7 +5,7 @@
 namespace fetchop::detail {
 
 FaultLog::FaultLog(std::shared_ptr<const Context> context) : context_{std::move(context)} {
-  if (!context_->device().target().is_cpu()) {
+  if (!context_->device().limits().is_cpu()) {
     buffer_ = context_->allocate(sizeof(FaultRecord));
     write({});
     return;

@@ -29,6 +29,40 @@ TEST(Choice, FollowsTheTargetAndTheSizes) {
   }
 }
 
+TEST(Choice, CoversWhatCopiesDoNot) {
+  const auto counting = [](std::string_view body) {
+    return parse_kernel(over_n("in keys: i32[n], inout cells: u32[bins], out other: u32[n]", body),
+                        "k.fop");
+  };
+  for (const Target& target : {Target::cpu(), Target::gpu()}) {
+    EXPECT_THAT(explain(counting("if keys[i] > 0 { other[atomic_inc(&cells[0])] = 1; }"), target),
+                HasSubstr("atomic_inc: reserved tickets"));
+    EXPECT_THAT(
+        explain(counting("for j in 0..keys[i] { other[atomic_inc(&cells[j])] = 1; }"), target),
+        HasSubstr("atomic_inc: reserved tickets"));
+    EXPECT_THAT(explain(counting("if other[0] > 0 { other[atomic_inc(&cells[0])] = 1; }"), target),
+                HasSubstr("not tickets: what leads to the atomic depends on written memory"));
+    EXPECT_THAT(explain(counting("other[i] = atomic_max(&cells[keys[i]], u32(i));"), target),
+                HasSubstr("atomic_max: filtered"));
+  }
+  EXPECT_THAT(explain(scatter(), Target::cpu(), {}, sized(1 << 24, 1 << 24)),
+              HasSubstr("atomic_add: partitioned"));
+  EXPECT_THAT(
+      explain(scatter(), Target::nvidia(), {}, sized(1 << 24, 1 << 24)),
+      AllOf(HasSubstr("atomic_add: combined in subgroups"), HasSubstr("f32 add: inline PTX")));
+  EXPECT_THAT(explain(scatter(), Target::gpu().as(Architecture::nvidia)),
+              HasSubstr("subgroups: the portable path"));
+}
+
+TEST(Choice, ASmallArrayLeavesLocalMemoryToALargeOne) {
+  const Kernel kernel =
+      parse_kernel(over_n("in keys: i32[n], out small: u32[10], out large: u32[6000]",
+                          "small[keys[i]] += 1; large[keys[i]] += 1;"));
+  EXPECT_THAT(
+      generate(kernel, Target::gpu()).source(),
+      AllOf(HasSubstr("small_tile[256]"), HasSubstr("large_tile[6912]"), Not(HasSubstr("passes"))));
+}
+
 TEST(Choice, SaysWhatStoodInTheWay) {
   EXPECT_THAT(explain(scatter("\nother[i] = atomic_add(&sums[keys[i]], 1);"), Target::cpu()),
               HasSubstr("not private: an old value is used (line 3)"));

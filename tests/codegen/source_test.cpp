@@ -33,18 +33,30 @@ std::string direct_source(const std::string& text) {
   return generate(parse_kernel(text), Target::gpu(), {.strategy = Strategy::direct}).source();
 }
 
-/// Whether clang takes the source as OpenCL C for `triple`, all the way to assembly.
-bool compiles(const std::string& source, const std::string& triple) {
-  const fs::path file =
-      fs::path{testing::TempDir()} / ("fetchop-" + std::to_string(getpid()) + ".cl");
-  std::ofstream{file} << source;
-  const int status = std::system(
-      (FETCHOP_CLANG
-       " -x cl -cl-std=CL1.2 -O2 -Wall -Werror -Wno-unused-parameter -nogpulib -S -o /dev/null " +
-       triple + " " + file.string())
-          .c_str());
-  fs::remove(file);
+/// Whether clang takes the plan for a `machine`, and the command `assemble` then its assembly.
+bool compiles(const Plan& plan, const std::string& machine, const std::string& assemble = "true") {
+  const std::string stem = fs::path{testing::TempDir()} / ("fetchop-" + std::to_string(getpid()));
+  std::ofstream{stem + ".cl"} << plan.source();
+  const std::string command = FETCHOP_CLANG " -x cl -O2 -Wall -Werror -nogpulib -S " +
+                              plan.build_options + " " + machine + " " + stem + ".cl -o " + stem +
+                              ".s && " + assemble + " " + stem + ".s";
+  const int status = std::system(command.c_str());
+  fs::remove(stem + ".cl");
+  fs::remove(stem + ".s");
   return status == 0;
+}
+
+/// Plans that between them use every path of a GPU target.
+std::vector<Plan> gpu_plans(const Target& target) {
+  std::vector<Plan> plans;
+  for (const std::string name : {"tally", "degrees", "degree_summary", "tiled"})
+    plans.push_back(generate(example(name), target));
+  const Kernel wide = parse_kernel(over_n(
+      "in k: i32[n], in x: f64[n], out a: f64[m], out b: f32[m], out c: f64[m], out d: f16[m]",
+      "a[k[i]] += x[i]; b[k[i]] -= 1; atomic_min(&c[k[i]], x[i]); d[k[i]] += f16(x[i]);"));
+  for (const Strategy strategy : {Strategy::combined, Strategy::local_copies, Strategy::direct})
+    plans.push_back(generate(wide, target, {.strategy = strategy}));
+  return plans;
 }
 
 TEST(Source, MatchesTheGoldenFiles) {
@@ -57,6 +69,8 @@ TEST(Source, MatchesTheGoldenFiles) {
       {"byte_counts.gpu", generate(example("byte_counts"), Target::gpu())},
       {"degree_summary.cpu", generate(example("degree_summary"), Target::cpu())},
       {"degree_summary.gpu", generate(example("degree_summary"), Target::gpu())},
+      {"tally.cpu", generate(example("tally"), Target::cpu())},
+      {"tally.nvidia", generate(example("tally"), Target::nvidia())},
       {"tally.direct", generate(example("tally"), Target::gpu(), {.strategy = Strategy::direct})},
       {"tally.views",
        generate(example("tally"), Target::gpu(), {.strategy = Strategy::direct}, indexed)},
@@ -143,18 +157,31 @@ TEST(Source, NamesAndFileNamesNeverBecomeCode) {
       "1; fetchop_fault[i32(lane)] += 1; } }",
       "*/ x\n#error.fop");
   for (const Target& target : {Target::cpu(), Target::gpu()}) {
-    const std::string source = generate(kernel, target).source();
+    const Plan plan = generate(kernel, target);
+    const std::string& source = plan.source();
     EXPECT_THAT(source, Not(HasSubstr("#error")));
-    EXPECT_TRUE(compiles(source, "--target=x86_64-linux-gnu -Xclang -cl-ext=+all")) << source;
+    EXPECT_TRUE(compiles(plan, "--target=x86_64-linux-gnu -Xclang -cl-ext=+all")) << source;
   }
 }
 
 TEST(Source, CompilesForAmdGpus) {
-  for (const std::string name : {"tally", "degrees", "degree_summary", "tiled"}) {
-    EXPECT_TRUE(compiles(generate(example(name), Target::amd()).source(),
-                         "--target=amdgcn-amd-amdhsa -mcpu=gfx90a"))
-        << name;
+  for (const Plan& plan : gpu_plans(Target::amd()))
+    EXPECT_TRUE(compiles(plan, "--target=amdgcn-amd-amdhsa -mcpu=gfx90a")) << plan.source();
+}
+
+TEST(Source, AssemblesForNvidiaGpus) {
+  std::string all;
+  for (const Plan& plan : gpu_plans(Target::nvidia())) {
+    // OpenCL's built-in functions are the driver's, and stay unresolved.
+    EXPECT_TRUE(compiles(
+        plan, "--target=nvptx64-nvidia-nvcl -march=sm_80 -Xclang -target-feature -Xclang +ptx70",
+        FETCHOP_PTXAS " -arch=sm_90 -c -o /dev/null"))
+        << plan.source();
+    all += plan.source();
   }
+  for (const char* instruction : {"atom.global.add.f32", "atom.global.add.f64",
+                                  "atom.shared.add.f32", "shfl.sync.bfly", "vote.sync.all"})
+    EXPECT_THAT(all, HasSubstr(instruction));
 }
 
 // Pitfall: deep or shared expressions.

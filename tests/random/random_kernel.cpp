@@ -158,8 +158,10 @@ class Author {
   }
 
   Id index_below(Id extent, int depth, bool fixed) {
-    if (may_fault_ && !fixed && dice_.one_in(12))
-      return as(Scalar::i32, expression(any_type(), depth + 1));
+    if (may_fault_ && !fixed && dice_.one_in(12)) {
+      const Id item = ir_.convert(Scalar::i32, axes_.front());
+      return ir_.apply(Op::add, {item, expression(Scalar::i32, depth + 1)});
+    }
     const Id raw = fixed ? number(dice_.between(0, 5)) : expression(Scalar::i64, depth + 1);
     return ir_.convert(dice_.pick({Scalar::i64, Scalar::i32, Scalar::u16}),
                        ir_.apply(Op::mod, {raw, extent}));

@@ -19,6 +19,8 @@ inline void PrintTo(const Mode& mode, std::ostream* out) { *out << mode.name; }
 inline const std::vector<Mode> modes{
     {"cpu", Architecture::cpu, {}},
     {"cpu_private", Architecture::cpu, Strategy::private_copies},
+    {"cpu_tickets", Architecture::cpu, Strategy::tickets},
+    {"gpu_tickets", Architecture::gpu, Strategy::tickets},
     {"gpu_local", Architecture::gpu, Strategy::local_copies},
     {"direct", Architecture::gpu, Strategy::direct},
 };
@@ -26,9 +28,6 @@ inline const std::vector<Mode> modes{
 /// A queue of its own on the default device, so that one test's fault is not another's.
 class OnDevice : public testing::Test {
  protected:
-  /// For tests that a simulator would take hours over.
-  [[nodiscard]] bool is_simulated() const { return queue.device().platform() == "Oclgrind"; }
-
   Queue queue;
 };
 
@@ -37,7 +36,7 @@ class InEveryMode : public OnDevice, public testing::WithParamInterface<Mode> {
  protected:
   [[nodiscard]] LaunchOptions options() const {
     return {.strategy = GetParam().strategy,
-            .target = queue.device().target().as(GetParam().architecture)};
+            .target = queue.device().target(GetParam().architecture)};
   }
 
   template <class... Given>

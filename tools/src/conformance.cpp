@@ -91,7 +91,7 @@ Conformance check_atomics(Queue& queue, const Target& target, Scalar type, Setti
 
   // A simulator takes its time, and a real device needs many items before its cores overlap.
   const bool is_local = setting == Setting::local;
-  const std::size_t contenders = is_local || target.wants_atomic_reads ? 256 : 1 << 14;
+  const std::size_t contenders = is_local || target.is_simulator ? 256 : 1 << 14;
   const std::size_t lanes =
       is_local ? std::bit_floor(static_cast<std::size_t>(std::min<i64>(target.max_lanes, 64))) : 64;
   std::vector<Scenario> scenarios;

@@ -141,8 +141,7 @@ Device device_of(const Request& request) {
 }
 
 Target target_of(const Request& request, const Device& device) {
-  return device.target().as(
-      architecture_named(request.target).value_or(device.target().architecture));
+  return device.target(architecture_named(request.target).value_or(device.limits().architecture));
 }
 
 CompileOptions options_of(const Request& request) {

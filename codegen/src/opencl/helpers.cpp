@@ -78,6 +78,13 @@ void $(volatile __global uint *record, uint site, ulong index, ulong extent) {
 })");
 }
 
+std::string Helpers::build_options() const {
+  return fmt::format("-cl-std=CL{}{}{}",
+                     needs_later_c_ ? fmt::format("{}.0", target_.extended_c_version) : "1.2",
+                     target_.rounds_f32_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+                     target_.is_simulator ? " -cl-opt-disable" : "");
+}
+
 std::string Helpers::text() const {
   std::string text = "#pragma OPENCL FP_CONTRACT OFF\n";
   for (const std::string& extension : extensions_)

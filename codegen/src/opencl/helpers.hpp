@@ -4,7 +4,8 @@
 #include <set>
 #include <string>
 
-#include "fetchop/expr/type.hpp"
+#include "fetchop/codegen/target.hpp"
+#include "fetchop/expr/kernel.hpp"
 
 namespace fetchop {
 
@@ -16,14 +17,21 @@ inline constexpr u8 round_to_odd = 1;
 /// returns the function's name.
 class Helpers {
  public:
+  explicit Helpers(const Target& target) : target_{target} {}
+
   std::string extremum(bool is_max, Scalar type);
   std::string widen(Scalar short_float);
   std::string shorten(Scalar short_float);
   std::string odd_float(Scalar from);
   std::string prefetch();
   std::string report_fault();
+  // vendor_helpers.cpp
+  std::string float_add(Scalar type, std::string_view space);
+  std::string subgroup(Collective collective, Scalar type);
+
   void enable(std::string extension) { extensions_.insert(std::move(extension)); }
 
+  [[nodiscard]] std::string build_options() const;
   /// The pragmas, then the functions.
   [[nodiscard]] std::string text() const;
 
@@ -31,6 +39,10 @@ class Helpers {
   /// `definition` has `$` for the name.
   std::string add(const std::string& name, std::string definition);
 
+  std::string ptx_subgroup(Collective collective, Scalar type);
+
+  Target target_;
+  bool needs_later_c_ = false;
   std::set<std::string> extensions_;
   std::map<std::string, std::string> functions_;
 };

@@ -54,6 +54,13 @@ std::string table_name(const Symbol& table, SymbolId id) {
                      table.name.ends_with('_') ? table.name + "0" : table.name);
 }
 
+/// No constant expression gives a NaN on every driver, so a table with one is stored as integers.
+bool holds_bits(const Symbol& array) {
+  return array.role == Role::table && is_float(array.type.scalar) &&
+         std::ranges::any_of(array.contents,
+                             [](Constant value) { return std::isnan(value.real()); });
+}
+
 class CPrinter final : public Listing {
  public:
   CPrinter(const KernelData& kernel, Helpers& helpers)
@@ -147,7 +154,14 @@ class CPrinter final : public Listing {
 
   Phrase spell_address(const Node& node) {
     const Symbol& array = kernel()[node.symbol];
-    const std::string index = loose(node[0]).text;
+    // C takes an index of any type, so a cast that changes no value is noise.
+    const Node& given = kernel()[node[0]];
+    const bool widens = given.op == Op::convert && given.name == 0 &&
+                        is_integer(kernel()[given[0]].type) &&
+                        Interval::of(kernel()[given[0]].type).fits(given.type);
+    const std::string index = loose(widens ? given[0] : node[0]).text;
+    if (node[1] != Id::none)
+      return {fmt::format("({} + {})[{}]", names_[node.symbol], loose(node[1]).text, index)};
     if (node.type == array.type.scalar) return {fmt::format("{}[{}]", names_[node.symbol], index)};
     return {fmt::format("(({} {} *){})[{}]", space_of(node), c_type(node.type), names_[node.symbol],
                         index)};
@@ -212,7 +226,10 @@ class CPrinter final : public Listing {
       case Op::bitcast:
         if (c_type(node.type) == c_type(kernel()[node[0]].type)) return phrase(node[0]);
         return {call(fmt::format("as_{}", c_type(node.type)), node.operands())};
-      case Op::load: return as_value(phrase(node[0]));
+      case Op::load:
+        if (holds_bits(kernel()[kernel().array_of(value)]))
+          return {call(fmt::format("as_{}", c_type(node.type)), node.operands())};
+        return as_value(phrase(node[0]));
       case Op::peek:
         return {fmt::format("*(volatile {} {} *)&{}", space_of(kernel()[node[0]]),
                             c_type(node.type), phrase(node[0]).text),
@@ -230,7 +247,9 @@ class CPrinter final : public Listing {
     const Node& node = kernel()[id];
     const AtomicInfo& row = info(node.atomic());
     std::string function{row.name};
-    if (bytes_of(node.type) == 8) {
+    if (is_float(node.type)) {
+      function = helpers_.float_add(node.type, space_of(kernel()[node[0]]));
+    } else if (bytes_of(node.type) == 8) {
       function.replace(0, std::string_view{"atomic"}.size(), "atom");
       helpers_.enable(row.family == Family::sum || row.family == Family::none
                           ? "cl_khr_int64_base_atomics"
@@ -263,7 +282,8 @@ class CPrinter final : public Listing {
     const i64 step = kernel().integer(node[2]).value_or(0);
     const std::string stride = loose(node[2]).text;
     const std::string name = christen(id, "j");
-    if (node.hint() == Hint::unroll) line("#pragma unroll");
+    if (node.hint() != Hint::none)
+      line(node.hint() == Hint::unroll ? "#pragma unroll" : "#pragma unroll 1");
     open(fmt::format("for ({} {} = {}; {} {} {}; {})", c_type(node.type), name, begin, name,
                      step < 0 ? '>' : '<', end,
                      step == 1 ? "++" + name : fmt::format("{} += {}", name, stride)));
@@ -299,6 +319,12 @@ class CPrinter final : public Listing {
       case Op::store:
       case Op::assign: return print_store(id);
       case Op::atomic: return print_atomic(id);
+      case Op::subgroup: {
+        const Scalar type = node[0] == Id::none ? Scalar::none : kernel()[node[0]].type;
+        const std::string text =
+            call(helpers_.subgroup(static_cast<Collective>(node.detail), type), node.operands());
+        return define(id, christen(id, collective_names[node.detail]), {text});
+      }
       case Op::variable: {
         const std::string initial = node[0] == Id::none ? "0" : loose(node[0]).text;
         return line(fmt::format("{} {} = {};", note_type(node.type), christen(id, "v"), initial));
@@ -350,21 +376,18 @@ std::string print_stage(Stage& stage, const Analysis& analysis, const Variant& v
 }
 
 std::string print_table(const Symbol& table, SymbolId id) {
-  std::string text = fmt::format("__constant {} {}[{}] = {{", c_storage_type(table.type.scalar),
+  const Scalar type = holds_bits(table) ? unsigned_of(table.type.scalar) : table.type.scalar;
+  std::string text = fmt::format("__constant {} {}[{}] = {{", c_storage_type(type),
                                  table_name(table, id), table.contents.size());
   for (std::size_t at = 0; at < table.contents.size(); ++at) {
-    const Constant value = table.contents[at];
-    // A function call is no constant expression, so a NaN loses its payload here.
-    const bool is_nan =
-        is_float(value.type()) && !is_short(value.type()) && std::isnan(value.real());
     text += fmt::format("{}{},", at % 8 == 0 ? "\n  " : " ",
-                        is_nan ? "NAN" : literal(value, true).text);
+                        literal(Constant::from_bits(type, table.contents[at].bits()), true).text);
   }
   return text + "\n};\n";
 }
 
 std::string print_formula(const KernelData& recipe, Id formula) {
-  Helpers unused;
+  Helpers unused{Target{}};
   return CPrinter{recipe, unused}.formula(formula);
 }
 

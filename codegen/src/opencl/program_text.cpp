@@ -4,6 +4,7 @@
 
 #include "names.hpp"
 #include "printer.hpp"
+#include "strategies/tiles.hpp"
 
 namespace fetchop {
 namespace {
@@ -44,9 +45,15 @@ std::string recipe_comment(const Plan& plan, const Analysis& analysis, const Var
   if (variant.narrow)
     lines.emplace_back("This variant is for extents, arrays and domains of at most 2^30.");
   for (const SymbolId id : variant.arrays.keys()) {
-    if (variant.arrays[id].strategy == Strategy::local_copies && !variant.windowed)
+    if (has_tile(analysis, variant.arrays[id].strategy) && !variant.windowed)
       lines.push_back(
           fmt::format("This variant is for sizes at which {0} fits in {0}_tile.", recipe[id].name));
+  }
+  if (analysis.runs_in_chunks() && plan.stages.size() > 1)
+    lines.emplace_back("An array that has copies or pages in scratch may have at most 2^30 cells.");
+  for (const SymbolId id : variant.arrays.keys()) {
+    if (variant.arrays[id].strategy == Strategy::registers && !analysis.effects[id].fixed_cells)
+      lines.push_back(fmt::format("This variant is for a {} of one cell.", recipe[id].name));
   }
   lines.emplace_back("");
   lines.emplace_back("Beside the kernel's own parameters and extents, the stages take:");
@@ -77,10 +84,7 @@ std::string recipe_comment(const Plan& plan, const Analysis& analysis, const Var
 }  // namespace
 
 void write_program(Plan& plan, const Analysis& analysis, const Variant& variant) {
-  plan.build_options = analysis.target.rounds_f32_division
-                           ? "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
-                           : "-cl-std=CL1.2";
-  Helpers helpers;
+  Helpers helpers{analysis.target};
   std::string definitions;
   for (const SymbolId id : analysis.kernel.symbols.keys()) {
     const Symbol& symbol = analysis.kernel[id];
@@ -93,6 +97,7 @@ void write_program(Plan& plan, const Analysis& analysis, const Variant& variant)
     definitions += "\n" + print_stage(stage, analysis, variant, helpers);
     require_argument_room(stage, analysis);
   }
+  plan.build_options = helpers.build_options();
   plan.opencl =
       fmt::format("{}\n{}{}", recipe_comment(plan, analysis, variant), helpers.text(), definitions);
 }

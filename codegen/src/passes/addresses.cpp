@@ -41,6 +41,8 @@ class AddressLowerer {
     return variant_.arrays.keys().contains(array) ? variant_.arrays[array].layout : Layout{};
   }
 
+  [[nodiscard]] bool is_flat(SymbolId array) const { return kernel_[array].role == Role::scratch; }
+
   std::vector<Val> extents(SymbolId array) {
     std::vector<Val> sizes;
     for (const Id extent : kernel_[array].extents) sizes.emplace_back(ir_, rewriter_[extent]);
@@ -115,13 +117,14 @@ class AddressLowerer {
   std::optional<Id> rewrite(Id id) {
     const Node& old = kernel_[id];
     // Lowering may load, so an address is lowered at each access and not where it stands.
-    if (old.op == Op::address) return Id::none;
+    if (old.op == Op::address) return is_flat(old.symbol) ? std::nullopt : std::optional{Id::none};
     if (old.op == Op::row_length) {
       const Val row = through_list(old.symbol, 0, {ir_, rewriter_[old[0]]});
       return table_entry(old.symbol, row * 2 + 1).to(Scalar::i64);
     }
     if (!is_access(old.op) && old.op != Op::prefetch) return std::nullopt;
     const SymbolId array = kernel_.array_of(id);
+    if (is_flat(array)) return std::nullopt;
     const std::vector<Val> indices = operands_of(ir_, rewriter_.translated(old[0]));
     if (old.op == Op::touch) {
       for (std::size_t at = 0; at < kernel_[array].rank(); ++at)

@@ -15,7 +15,7 @@ Cell as_bits(IrBuilder& ir, Id address) {
 }
 
 Val racing_read(IrBuilder& ir, Id address, const Target& target) {
-  if (!target.wants_atomic_reads) return Cell{ir, address}.peek();
+  if (!target.is_simulator) return Cell{ir, address}.peek();
   const Cell word = as_bits(ir, address);
   const Val zero = integer(ir, 0, word.type());
   return word.atomic(AtomicOp::cmpxchg, {zero, zero}).as(ir.type(address));
@@ -91,6 +91,9 @@ class AtomicLowerer {
     const std::vector<Val> values = operands_of(ir_, node, 1);
     if (target_.support(op, node.type) == Support::native) {
       if (is_integer(node.type)) return std::nullopt;
+      if (info(op).family == Family::sum)
+        return Cell{ir_, node[0]}.atomic(
+            AtomicOp::add, {op == AtomicOp::sub ? values[0].wrapping(Op::neg) : values[0]});
       std::vector<Id> bits;
       for (const Val value : values) bits.push_back(value.bits());
       return ir_.bitcast(node.type, ir_.atomic(op, as_bits(ir_, node[0]).place(), bits));

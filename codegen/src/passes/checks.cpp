@@ -32,6 +32,7 @@ class CheckInserter {
   CheckInserter(const Analysis& analysis, const Variant& variant)
       : analysis_{analysis},
         kernel_{analysis.kernel},
+        variant_{variant},
         narrow_{variant.narrow},
         ranges_{kernel_, narrow_ ? narrow_limit : max_extent},
         rewriter_{kernel_} {}
@@ -93,9 +94,13 @@ class CheckInserter {
   void require_within(Id index, Id extent, CheckSubject subject) {
     if (!checked_.emplace(index, extent).second) return;
     checked_order_.emplace_back(index, extent);
-    if (!is_within(index, extent))
-      check_index(image(index), image(extent), subject,
-                  narrow_ && ranges_[extent].high <= narrow_limit);
+    if (is_within(index, extent)) return;
+    // These strategies take only arrays within the narrow limit, and narrow checks vectorise
+    // better.
+    const Strategy strategy = variant_.arrays[subject.array].strategy;
+    check_index(
+        image(index), image(extent), subject,
+        narrow_ || strategy == Strategy::private_copies || strategy == Strategy::partitioned);
   }
 
   void check_address(const Node& address) {
@@ -174,6 +179,7 @@ class CheckInserter {
 
   const Analysis& analysis_;
   const KernelData& kernel_;
+  const Variant& variant_;
   bool narrow_;
   Ranges ranges_;
   Rewriter rewriter_;

@@ -8,6 +8,10 @@ namespace fetchop {
 /// arithmetic that is proven not to wrap. It runs first, while indices still have their meaning.
 Kernel insert_checks(const Analysis& analysis, const Variant& variant);
 
+/// Writes out the loops that `unrolled_trips` accepts, so that each update is a site of its own,
+/// which a strategy can keep a register or a buffer for.
+Kernel unroll_loops(const Kernel& kernel, const Analysis& analysis);
+
 /// Turns indices into one offset in a flat array. This is the only code that knows layouts, so
 /// every atomic and strategy works on each of them.
 Kernel lower_addresses(const KernelData& kernel, std::span<const LayoutField> fields,

@@ -4,6 +4,7 @@
 
 #include "atomic_result.hpp"
 #include "fetchop/expr/term.hpp"
+#include "slice.hpp"
 
 namespace fetchop {
 
@@ -12,9 +13,8 @@ Body::Body(Frame& frame, const Tactics& tactics)
       kernel_{frame.kernel()},
       tactics_{tactics},
       self_filled_(kernel_.symbols.size()),
-      returns_{std::ranges::any_of(kernel_.nodes,
-                                   [](const Node& node) { return node.op == Op::return_; })},
       may_write_{constant(frame.ir(), Constant::of(true))} {
+  for (const Id id : kernel_.body()) whole_.nodes.push_back(id);
   for (const SymbolId id : kernel_.symbols.keys()) {
     const bool stays_atomic = frame.analysis.effects[id].atomic != Id::none && !is_plain(id);
     self_filled_[id] = frame.needs_fill(id) && !stays_atomic &&
@@ -74,19 +74,36 @@ void Body::fill_own_elements() {
   }
 }
 
-void Body::emit(const Grid& grid, std::span<const Val> indices, const Step& step) {
-  IrBuilder& ir = frame_.ir();
-  Rewriter& rewriter = frame_.rewriter();
+Body::Part Body::counting(Tactic::Counts when) const {
+  std::vector<Id> sites;
+  for (const auto& [array, tactic] : tactics_) {
+    if (tactic->counts() == when) std::ranges::copy(frame_.sites(array), std::back_inserter(sites));
+  }
+  return {sites.empty() ? sites : Slice{kernel_, sites}.nodes()};
+}
+
+void Body::bind_axes(std::span<const Val> indices) {
   for (std::size_t at = 0; at < indices.size(); ++at) {
     const Id axis = kernel_.axes[at];
     const u32 name = kernel_[axis].name;
-    rewriter.bind(axis, indices[at].named(name != 0 ? kernel_.names[name] : "i").to(Scalar::i64));
+    frame_.rewriter().bind(
+        axis, indices[at].named(name != 0 ? kernel_.names[name] : "i").to(Scalar::i64));
   }
-  fill_own_elements();
+}
+
+void Body::emit(const Grid& grid, std::span<const Val> indices, const Step& step,
+                const Part& part) {
+  IrBuilder& ir = frame_.ir();
+  bind_axes(indices);
+  if (part.starts_item) fill_own_elements();
   // In a groups kernel the item is the work-item, and its `return` can stay one.
+  const bool returns =
+      std::ranges::any_of(part.nodes, [this](Id id) { return kernel_[id].op == Op::return_; });
   item_block_ =
-      returns_ && !kernel_.has_groups() ? ir.name(ir.begin_block(), "item_done") : Id::none;
-  rewriter.replay(kernel_.body(), [&](Id id) { return rewrite(id, grid, step); });
+      returns && !kernel_.has_groups() ? ir.name(ir.begin_block(), "item_done") : Id::none;
+  const Rewriter::Rule rule = [&](Id id) { return rewrite(id, grid, step, part); };
+  for (const Id id : part.nodes) frame_.rewriter().replay({id, next(id)}, rule);
+  if (part.epilogue) part.epilogue();
   if (item_block_ != Id::none) ir.end();
   ir.at(kernel_[kernel_.launch].position);
 }
@@ -106,12 +123,19 @@ std::optional<Id> Body::atomic(Id id, const Step& step) {
   Id old = Id::none;
   write(array, [&] {
     if (tactic != tactics_.end()) {
-      tactic->second->update(id, node, step);
+      old = tactic->second->update(id, node, step);
     } else if (is_plain(array)) {
       const Cell cell{frame_.ir(), node[0]};
       const Val before = cell.get();
       cell.set(new_content(node.atomic(), before, operands_of(frame_.ir(), node, 1)));
       old = before;
+    } else if (frame_.variant.arrays[array].strategy == Strategy::filtered) {
+      // A cell only ever moves one way, so what would not change it once never will.
+      const Cell seen = Cell::variable("seen", Cell{frame_.ir(), node[0]}.peek());
+      const Val before = seen.get();
+      when(new_content(node.atomic(), before, operands_of(frame_.ir(), node, 1)).differs(before),
+           [&] { seen.set({frame_.ir(), frame_.ir().append(node)}); });
+      old = seen.get();
     } else {
       old = frame_.ir().append(node);
     }
@@ -151,9 +175,19 @@ Id Body::declare_local(Id id, const Grid& grid) {
   return Id::none;
 }
 
-std::optional<Id> Body::rewrite(Id id, const Grid& grid, const Step& step) {
+std::optional<Id> Body::rewrite(Id id, const Grid& grid, const Step& step, const Part& part) {
   const Node& node = kernel_[id];
   switch (node.op) {
+    case Op::load: {
+      const auto known = part.read_ahead.find(node[0]);
+      return known == part.read_ahead.end() ? std::nullopt : std::optional<Id>{known->second.get()};
+    }
+    case Op::check: {
+      if (!part.failed_checks) return std::nullopt;
+      const Val fails = !Val{frame_.ir(), frame_.rewriter()[node[0]]};
+      part.failed_checks->set(part.failed_checks->get() | fails.to(Scalar::u32));
+      return Id::none;
+    }
     case Op::atomic: return atomic(id, step);
     case Op::update:
     case Op::update_test:

@@ -2,16 +2,31 @@
 
 #include <map>
 
-#include "strategies/strategies.hpp"
+#include "strategies/tactic.hpp"
 
 namespace fetchop {
-
-using Tactics = std::map<SymbolId, std::unique_ptr<Tactic>>;
 
 /// Emits copies of the kernel's body, each for one item, with every array's strategy applied.
 class Body {
  public:
+  /// Some nodes of the body, and how a loop wants them emitted.
+  struct Part {
+    std::vector<Id> nodes{};
+    /// It is the first that an item runs for real, and so gives elements their initial values.
+    bool starts_item = false;
+    /// By address: values that the loop has loaded already.
+    std::map<Id, Cell> read_ahead{};
+    /// If given, a failed check only makes this nonzero.
+    std::optional<Cell> failed_checks{};
+    /// Emitted after the nodes, for items that have not returned.
+    std::function<void()> epilogue{};
+  };
+
   Body(Frame& frame, const Tactics& tactics);
+
+  [[nodiscard]] const Part& whole() const { return whole_; }
+  /// What leads to the atomics of the tactics that count so; no nodes if there are none.
+  [[nodiscard]] Part counting(Tactic::Counts when) const;
 
   /// Whether the array has exactly one element for each item, and the item touches no other. The
   /// item then gives it its initial value, which saves a pass over memory.
@@ -20,14 +35,15 @@ class Body {
   /// In a windowed variant, only the groups of the first pass may write outside their windows.
   void restrict_writes(Val is_first_pass) { may_write_ = is_first_pass; }
 
-  void emit(const Grid& grid, std::span<const Val> indices, const Step& step);
+  void bind_axes(std::span<const Val> indices);
+  void emit(const Grid& grid, std::span<const Val> indices, const Step& step, const Part& part);
 
  private:
   [[nodiscard]] bool is_plain(SymbolId array) const;
   [[nodiscard]] bool mirrors_domain(SymbolId array) const;
   void fill_own_elements();
   void write(SymbolId array, const std::function<void()>& emit_write);
-  std::optional<Id> rewrite(Id id, const Grid& grid, const Step& step);
+  std::optional<Id> rewrite(Id id, const Grid& grid, const Step& step, const Part& part);
   std::optional<Id> atomic(Id id, const Step& step);
   std::optional<Id> plain_update(Id id);
   Id declare_local(Id id, const Grid& grid);
@@ -36,7 +52,7 @@ class Body {
   const KernelData& kernel_;
   const Tactics& tactics_;
   PerSymbol<bool> self_filled_;
-  bool returns_;
+  Part whole_{.starts_item = true};
   Val may_write_;
   /// The block that `return` leaves.
   Id item_block_ = Id::none;

@@ -4,8 +4,41 @@
 
 namespace fetchop {
 
-/// Emits the loop of one CPU core over its chunk of the domain.
-void emit_core_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
+/// The loop of one CPU core over a run of items, whose last index goes from `begin` to `end`.
+class CoreLoop {
+ public:
+  CoreLoop(Frame& frame, const Grid& grid, Body& body, const Tactics& tactics)
+      : frame_{frame}, kernel_{frame.kernel()}, grid_{grid}, body_{body}, tactics_{tactics} {}
+  CoreLoop(const CoreLoop&) = delete;
+  CoreLoop& operator=(const CoreLoop&) = delete;
+  virtual ~CoreLoop() = default;
+
+  /// Emits the core's whole chunk of the domain.
+  void sweep(std::span<const Val> bounds);
+
+ protected:
+  virtual void run(Val begin, Val end) = 0;
+
+  void item(Val last_index, const Step& step, const Body::Part& part);
+  void each_item(Val begin, Val end, Step::Mode mode, const Body::Part& part);
+  /// Prefetches the streams of the items that lie some way after a block of `items`.
+  void prefetch(Val block, i64 items);
+
+  Frame& frame_;
+  const KernelData& kernel_;
+  const Grid& grid_;
+  Body& body_;
+  const Tactics& tactics_;
+
+ private:
+  std::vector<Val> outer_indices_;
+};
+
+/// Runs the whole body, in blocks where that helps.
+void emit_block_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
+                     const Tactics& tactics);
+/// The same where tickets are counted for each tile.
+void emit_tile_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
                     const Tactics& tactics);
 
 }  // namespace fetchop

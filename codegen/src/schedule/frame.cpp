@@ -61,10 +61,24 @@ std::vector<Val> Frame::extents(SymbolId array) {
   return sizes;
 }
 
-Val Frame::cell_number(Id address) {
+Val Frame::cell_number(Id address, std::optional<Scalar> type) {
   const Node node = ir().kernel()[address];
   const std::vector<Val> indices = operands_of(ir(), node);
-  return row_major(indices, extents(node.symbol), index_type());
+  return row_major(indices, extents(node.symbol), type.value_or(index_type()));
+}
+
+Cell Frame::cell_at(SymbolId array, Val number) {
+  if (variant.arrays[array].layout.is_contiguous()) return Cell::at(array, number);
+  const std::vector<Val> indices = unravel(number.to(index_type()), extents(array));
+  return {ir(), ir().address(array, std::vector<Id>{indices.begin(), indices.end()})};
+}
+
+std::vector<Id> Frame::sites(SymbolId array) const {
+  std::vector<Id> found;
+  for (const Id id : kernel().body()) {
+    if (kernel()[id].op == Op::atomic && kernel().array_of(id) == array) found.push_back(id);
+  }
+  return found;
 }
 
 Val Frame::items() {

@@ -31,7 +31,15 @@ class Frame {
   std::vector<Val> extents(SymbolId array);
   Val cells(SymbolId array) { return product(extents(array)); }
   /// The row-major number of the cell that an address of the new kernel points to.
-  Val cell_number(Id address);
+  Val cell_number(Id address, std::optional<Scalar> type = {});
+  /// The inverse.
+  Cell cell_at(SymbolId array, Val number);
+  /// The atomics on an array, in the checked kernel.
+  [[nodiscard]] std::vector<Id> sites(SymbolId array) const;
+  /// A name for something that serves the array.
+  [[nodiscard]] std::string name(SymbolId array, const char* suffix) const {
+    return kernel()[array].name + suffix;
+  }
   /// The most items that a launch can have.
   Val items();
 

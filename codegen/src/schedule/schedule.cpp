@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "core_loop.hpp"
-#include "strategies/local_copies.hpp"
+#include "lane_loop.hpp"
+#include "strategies/strategies.hpp"
+#include "strategies/tiles.hpp"
+#include "streams.hpp"
 
 namespace fetchop {
 namespace {
@@ -23,21 +26,20 @@ class Scheduler {
     // An array that the main stage leaves alone is filled by it, to save a stage.
     std::vector<SymbolId> filled_first;
     std::vector<SymbolId> filled_late;
+    std::vector<Val> fill_points;
+    std::vector<Val> merge_points;
     for (const SymbolId id : kernel_.symbols.keys()) {
       const auto tactic = tactics_.find(id);
-      if (!frame_.needs_fill(id) || body_.fills(id) ||
-          (tactic != tactics_.end() && tactic->second->fills()))
+      const std::optional<Val> merged =
+          tactic != tactics_.end() ? tactic->second->merge_points() : std::nullopt;
+      if (merged) merge_points.push_back(*merged);
+      if (!frame_.needs_fill(id) || body_.fills(id) || (merged && tactic->second->fills()))
         continue;
-      (tactic != tactics_.end() ? filled_late : filled_first).push_back(id);
+      (merged ? filled_late : filled_first).push_back(id);
+      if (!merged && !variant_.serial) fill_points.push_back(frame_.cells(id));
     }
-    std::optional<Frame::Derived> fill_groups;
-    if (!filled_first.empty() && !variant_.serial)
-      fill_groups =
-          plain_groups("fill_groups", filled_first, [&](SymbolId id) { return frame_.cells(id); });
-    std::optional<Frame::Derived> merge_groups;
-    if (!tactics_.empty())
-      merge_groups = plain_groups("merge_groups", tactics_,
-                                  [](const auto& entry) { return entry.second->merge_points(); });
+    const auto fill_groups = plain_groups("fill_groups", fill_points);
+    const auto merge_groups = plain_groups("merge_groups", merge_points);
 
     Plan plan = frame_.seal();
     if (fill_groups)
@@ -60,21 +62,21 @@ class Scheduler {
   }
 
  private:
-  [[nodiscard]] bool keeps_copies() const {
+  [[nodiscard]] bool has_tactics() const {
     return std::ranges::any_of(variant_.arrays, [](const Variant::Array& array) {
       return strategy_info(array.strategy).make != nullptr;
     });
   }
 
   [[nodiscard]] Grid::Mapping main_mapping() const {
-    return keeps_copies() && !analysis_.runs_in_chunks() ? Grid::Mapping::strided
-                                                         : frame_.plain_mapping();
+    return has_tactics() && !analysis_.runs_in_chunks() ? Grid::Mapping::strided
+                                                        : frame_.plain_mapping();
   }
 
   Workers count_workers() {
     const Val items = frame_.items();
     Val count = kernel_.has_groups() ? items : frame_.groups_for(items);
-    if (keeps_copies())
+    if (has_tactics())
       count = items.ceil_div(analysis_.grain()).at_least(1).at_most(analysis_.max_workers());
     const Frame::Derived groups = frame_.derive(variant_.windowed ? "workers" : "groups", count);
     if (!variant_.windowed)
@@ -92,22 +94,25 @@ class Scheduler {
     return tactics;
   }
 
-  /// The groups for the largest of several sweeps.
-  template <class Sweeps, class Points>
-  Frame::Derived plain_groups(std::string_view name, const Sweeps& sweeps, Points points) {
-    std::optional<Val> most;
-    for (const auto& sweep : sweeps) {
-      const Val size = points(sweep);
-      most = most && Id{*most} != Id{size} ? most->at_least(size) : size;
-    }
-    return frame_.derive(name, frame_.groups_for(most.value()));
+  /// The groups for the largest of several sweeps; empty if there is none.
+  std::optional<Frame::Derived> plain_groups(std::string_view name,
+                                             const std::vector<Val>& points) {
+    if (points.empty()) return std::nullopt;
+    Val most = points.front();
+    for (const Val size : points) most = Id{most} == Id{size} ? most : most.at_least(size);
+    // Waking a second core costs as much as thousands of cells.
+    const bool in_chunks = analysis_.runs_in_chunks();
+    const bool is_partitioned =
+        std::ranges::count(variant_.arrays, Strategy::partitioned, &Variant::Array::strategy) > 0;
+    return frame_.derive(
+        name, frame_.groups_for(in_chunks && !is_partitioned ? most.ceil_div(8192) : most));
   }
 
   void fill(const Grid& grid, const std::vector<SymbolId>& arrays) {
     for (const SymbolId array : arrays) {
       frame_.ir().at(kernel_[array].position);
       const bool may_collide = !variant_.arrays[array].layout.distinct &&
-                               analysis_.target.wants_atomic_reads &&
+                               analysis_.target.is_simulator &&
                                kernel_[array].type.scalar != Scalar::boolean && !variant_.serial;
       frame_.sweep_cells(
           grid, array,
@@ -142,17 +147,36 @@ class Scheduler {
         when(indices[at] >= limits[at], [&] { frame_.ir().jump(Op::return_); });
     }
     for (const Val index : unravel(grid.lane, bounds(Axis::lane))) indices.push_back(index);
-    body_.emit(grid, indices, {frame_.number(0)});
+    body_.emit(grid, indices, {frame_.number(0)}, body_.whole());
+  }
+
+  /// Runs a part of the body for each of this work-item's items.
+  void sweep_items(const Grid& grid, const Body::Part& part, Step::Mode mode) {
+    const std::vector<Val> domain = bounds(Axis::item);
+    const bool is_chunked = grid.mapping == Grid::Mapping::chunks;
+    if (is_chunked && mode == Step::Mode::plain) {
+      const bool has_tiles = !body_.counting(Tactic::Counts::each_tile).nodes.empty();
+      return (has_tiles ? emit_tile_loop : emit_block_loop)(frame_, grid, domain, body_, tactics_);
+    }
+    if (!is_chunked && !tactics_.empty())
+      return emit_lane_loop(frame_, grid, domain, body_, tactics_, part, mode);
+    grid.sweep(
+        domain,
+        [&](std::span<const Val> indices) {
+          body_.emit(grid, indices, {frame_.number(0), mode}, part);
+        },
+        last_axis_name(kernel_));
   }
 
   void run_items(const Grid& grid) {
-    IrBuilder& ir = frame_.ir();
-    const bool synchronises = grid.mapping != Grid::Mapping::chunks && !tactics_.empty();
-    const bool shares_tiles = std::ranges::any_of(variant_.arrays, [](const Variant::Array& array) {
-      return array.strategy == Strategy::local_copies;
-    });
+    const bool shares_tiles = std::ranges::any_of(
+        variant_.arrays,
+        [&](const Variant::Array& array) { return has_tile(analysis_, array.strategy); });
+    const auto synchronise = [&] {
+      if (shares_tiles) frame_.ir().barrier();
+    };
     for (const auto& [array, tactic] : tactics_) tactic->open(grid);
-    if (shares_tiles) ir.barrier();
+    synchronise();
 
     Grid slice = grid;
     if (variant_.windowed) {
@@ -160,20 +184,17 @@ class Scheduler {
       slice.groups = workers_.count.value;
       body_.restrict_writes((grid.group % workers_.passes.value).equals(0).named("is_first_pass"));
     }
-    if (synchronises) ir.name(ir.begin_block(Hint::catches_faults), "items_done");
-    const std::vector<Val> domain = bounds(Axis::item);
-    if (grid.mapping == Grid::Mapping::chunks) {
-      emit_core_loop(frame_, grid, domain, body_, tactics_);
-    } else {
-      const u32 name = kernel_[kernel_.axes.back()].name;
-      slice.sweep(
-          domain,
-          [&](std::span<const Val> indices) { body_.emit(grid, indices, {frame_.number(0)}); },
-          name != 0 ? kernel_.names[name] : "i");
+    if (const Body::Part counting = body_.counting(Tactic::Counts::all_items);
+        !counting.nodes.empty()) {
+      sweep_items(slice, counting, Step::Mode::counting);
+      synchronise();
+      for (const auto& [array, tactic] : tactics_) {
+        if (tactic->counts() == Tactic::Counts::all_items) tactic->reserve(grid);
+      }
+      synchronise();
     }
-    if (synchronises) ir.end();
-
-    if (shares_tiles) ir.barrier();
+    sweep_items(slice, body_.whole(), Step::Mode::plain);
+    synchronise();
     for (const auto& [array, tactic] : tactics_) tactic->close(grid);
   }
 

@@ -4,28 +4,22 @@
 // meet even on equal keys. A large one is split into windows, and several groups then go over the
 // same items, each keeping the updates that fall in its window.
 
-#include "local_copies.hpp"
-
-#include "reduction.hpp"
+#include "lane_scatter.hpp"
+#include "tiles.hpp"
 
 namespace fetchop {
 namespace {
 
-/// More would leave room for too few groups on a compute unit.
-constexpr i64 max_local_bytes = 48 << 10;
-/// For the driver, and for register accumulators.
-constexpr i64 reserved_bytes = 4 << 10;
 constexpr i64 max_replicas = 32;
 /// Each pass reads the input again.
 constexpr i64 max_passes = 16;
 
-class LocalCopies final : public Tactic {
+class LocalCopies final : public LaneScatter {
  public:
   LocalCopies(Frame& frame, const Workers& workers, SymbolId array)
-      : frame_{frame},
-        array_{array},
+      : LaneScatter{frame, array},
         copies_{frame, workers, array},
-        capacity_{local_capacity(frame.analysis, frame.variant)},
+        capacity_{tile_capacity(frame.analysis, frame.variant, array)},
         passes_{workers.passes.value} {
     const Val window = frame.cells(array).ceil_div(workers.passes.formula);
     const Val room = (window.like(capacity_) / window.at_least(1))
@@ -33,29 +27,19 @@ class LocalCopies final : public Tactic {
     // The largest power of two that there is room for.
     const Val replicas = window.like(1)
                          << (window.like(bits_of(window.type()) - 1) - room.wrapping(Op::clz));
-    window_ = frame.variant.windowed ? frame.derive(name("_window"), window).value : window;
-    replicas_ = frame.derive(name("_replicas"), replicas).value;
+    window_ =
+        frame.variant.windowed ? frame.derive(frame.name(array, "_window"), window).value : window;
+    replicas_ = frame.derive(frame.name(array, "_replicas"), replicas).value;
   }
 
   void open(const Grid& grid) override {
-    tile_ = frame_.declare(name("_tile"), Role::local, reduction().type(), capacity_);
-    first_ = frame_.variant.windowed ? (grid.group % passes_ * window_).named(name("_first"))
-                                     : frame_.number(0);
-    replica_ = (grid.lane & (replicas_ - 1)).named(name("_replica"));
+    tile_ = frame_.declare(frame_.name(array_, "_tile"), Role::local, reduction_.type(), capacity_);
+    first_ = frame_.variant.windowed
+                 ? (grid.group % passes_ * window_).named(frame_.name(array_, "_first"))
+                 : frame_.number(0);
+    replica_ = (grid.lane & (replicas_ - 1)).named(frame_.name(array_, "_replica"));
     grid.share("slot", window_ * replicas_,
-               [&](Val slot) { Cell::at(tile_, slot).set(reduction().identity(frame_.ir())); });
-  }
-
-  void update(Id /*site*/, const Node& atomic, const Step& /*step*/) override {
-    touch(frame_, atomic[0]);
-    const Val cell = frame_.cell_number(atomic[0]) - first_;
-    const auto apply = [&] {
-      const Cell slot = Cell::at(tile_, cell * replicas_ + replica_);
-      slot.atomic(reduction().atomic(), {reduction().partial(frame_.ir(), atomic)});
-    };
-    if (!frame_.variant.windowed) return apply();
-    const Val position = cell.bits();
-    when(position < window_.bits(), apply);
+               [&](Val slot) { Cell::at(tile_, slot).set(reduction_.identity(frame_.ir())); });
   }
 
   void close(const Grid& grid) override {
@@ -64,28 +48,32 @@ class LocalCopies final : public Tactic {
         frame_.variant.windowed ? (frame_.cells(array_) - first_).at_most(window_) : window_;
     grid.share("cell", used, [&](Val cell) {
       const Val slots = cell * replicas_;
-      const Cell total = Cell::variable("total", reduction().identity(frame_.ir()));
+      const Cell total = Cell::variable("total", reduction_.identity(frame_.ir()));
       // Starting at different replicas keeps the lanes on different banks.
       count("replica", replicas_, [&](Val replica) {
-        const Val rotated = replica + cell;
-        reduction().accumulate(total, Cell::at(tile_, slots + (rotated & (replicas_ - 1))).get());
+        reduction_.accumulate(total,
+                              Cell::at(tile_, slots + ((replica + cell) & (replicas_ - 1))).get());
       });
-      copies_.at(start + cell).set(total.get());
+      copies_.at(start, cell).set(total.get());
     });
   }
 
+  std::optional<Val> merge_points() override { return frame_.cells(array_); }
   void merge(const Grid& grid) override { copies_.merge(grid); }
-  Val merge_points() override { return frame_.cells(array_); }
   [[nodiscard]] bool fills() const override { return copies_.fills(); }
 
  private:
-  [[nodiscard]] const Reduction& reduction() const { return copies_.reduction(); }
-  [[nodiscard]] std::string name(const char* suffix) const {
-    return frame_.kernel()[array_].name + suffix;
+  void deliver(Val cell, Val partial) override {
+    const Val in_window = cell - first_;
+    const auto apply = [&] {
+      Cell::at(tile_, in_window * replicas_ + replica_).atomic(reduction_.atomic(), {partial});
+    };
+    if (!frame_.variant.windowed) return apply();
+    when(in_window.bits() < window_.bits(), apply);
   }
 
-  Frame& frame_;
-  SymbolId array_;
+  Val is_contended() override { return replicas_ < max_replicas / 2; }
+
   Copies copies_;
   i64 capacity_;
   Val passes_;
@@ -98,30 +86,9 @@ class LocalCopies final : public Tactic {
 
 }  // namespace
 
-i64 local_capacity(const Analysis& analysis, const Variant& variant) {
-  i64 bytes_per_cell = 0;
-  for (const SymbolId id : variant.arrays.keys()) {
-    if (variant.arrays[id].strategy == Strategy::local_copies)
-      bytes_per_cell += bytes_of(Reduction{analysis, id}.type());
-  }
-  return std::max<i64>(std::min(analysis.target.local_bytes, max_local_bytes) - reserved_bytes, 0) /
-         std::max<i64>(bytes_per_cell, 1);
-}
-
-Val local_passes(Frame& frame) {
-  Val most = frame.number(1);
-  if (!frame.variant.windowed) return most;
-  for (const SymbolId id : frame.variant.arrays.keys()) {
-    if (frame.variant.arrays[id].strategy == Strategy::local_copies)
-      most = frame.cells(id).at_least(most);
-  }
-  return most.ceil_div(local_capacity(frame.analysis, frame.variant));
-}
-
 Verdict assess_local_copies(const Case& subject) {
   const Analysis& analysis = subject.analysis;
   if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
-  if (analysis.target.is_cpu()) return Verdict::refused("it is for GPUs");
   if (!analysis.target.missing_extension(subject.type()).empty())
     return Verdict::refused("the device has no 64-bit atomics");
   const i64 passes = subject.local_capacity == 0

@@ -3,49 +3,42 @@
 // When neighbouring items hit one cell, each update waits for the store of the one before. So
 // where the schedule finds keys repeating, an update site keeps its current cell in a register.
 
-#include <map>
-
-#include "reduction.hpp"
+#include "core_scatter.hpp"
 
 namespace fetchop {
 namespace {
 
 /// Each needs two registers.
 constexpr std::size_t max_watched_sites = 8;
+/// Past this, the copies together fall out of a typical last-level cache.
+constexpr i64 cached_bytes = 20 << 20;
 
-class PrivateCopies final : public Tactic {
+class PrivateCopies final : public CoreScatter {
  public:
   PrivateCopies(Frame& frame, const Workers& workers, SymbolId array)
-      : frame_{frame}, array_{array}, copies_{frame, workers, array} {}
+      : CoreScatter{frame, array}, copies_{frame, workers, array} {}
 
   void open(const Grid& grid) override {
-    start_ = copies_.start(grid.group).named(name("_copy"));
-    count("cell", frame_.cells(array_), [&](Val cell) { own(cell).set(identity()); });
+    start_ = copies_.start(grid.group).named(frame_.name(array_, "_copy"));
+    count("cell", spare_cells() + padding_cells,
+          [&](Val cell) { copies_.at(start_, cell).set(identity()); });
   }
 
   i64 watch_repeats(const Cell& changes) override {
-    const KernelData& kernel = frame_.kernel();
-    std::vector<Id> sites;
-    for (const Id id : kernel.body()) {
-      if (kernel[id].op == Op::atomic && kernel.array_of(id) == array_ &&
-          kernel.loop_around(id) == Id::none)
-        sites.push_back(id);
-    }
+    const std::vector<Id> sites = frame_.sites(array_);
     if (sites.size() > max_watched_sites) return 0;
-    // A run starts on the padding behind the copy, so that the first change has a cell to go to.
     for (const Id site : sites)
-      runs_[site] = {Cell::variable(name("_cell"), frame_.cells(array_)),
-                     Cell::variable(name("_run"), identity())};
-    if (!sites.empty()) own(frame_.cells(array_)).set(identity());
+      runs_[site] = {Cell::variable(frame_.name(array_, "_cell"), spare_cells()),
+                     Cell::variable(frame_.name(array_, "_run"), identity())};
     changes_ = changes;
     return std::ssize(sites);
   }
 
-  void update(Id site, const Node& atomic, const Step& step) override {
+  Id update(Id site, const Node& atomic, const Step& step) override {
+    if (step.mode != Step::Mode::repeating || !runs_.contains(site))
+      return CoreScatter::update(site, atomic, step);
     touch(frame_, atomic[0]);
-    const Val cell = frame_.cell_number(atomic[0]);
-    const Val partial = reduction().partial(frame_.ir(), atomic);
-    if (!step.repeating || !runs_.contains(site)) return reduction().accumulate(own(cell), partial);
+    const Val cell = number_of(atomic);
     const Run& run = runs_.at(site);
     when(cell.differs(run.cell.get()), [&] {
       flush(run);
@@ -53,15 +46,16 @@ class PrivateCopies final : public Tactic {
       run.total.set(identity());
       changes_.set(changes_.get() + 1);
     });
-    reduction().accumulate(run.total, partial);
+    reduction_.accumulate(run.total, reduction_.partial(frame_.ir(), atomic));
+    return Id::none;
   }
 
   void close(const Grid& /*grid*/) override {
     for (const auto& [site, run] : runs_) flush(run);
   }
 
+  std::optional<Val> merge_points() override { return frame_.cells(array_); }
   void merge(const Grid& grid) override { copies_.merge(grid); }
-  Val merge_points() override { return frame_.cells(array_); }
   [[nodiscard]] bool fills() const override { return copies_.fills(); }
 
  private:
@@ -71,19 +65,26 @@ class PrivateCopies final : public Tactic {
     Cell total;
   };
 
-  [[nodiscard]] const Reduction& reduction() const { return copies_.reduction(); }
-  [[nodiscard]] std::string name(const char* suffix) const {
-    return frame_.kernel()[array_].name + suffix;
+  void deliver(Val cell, Val partial) override {
+    const Cell own = copies_.at(start_, cell);
+    if (!frame_.variant.arrays[array_].settles) return reduction_.accumulate(own, partial);
+    // With hardly any stores, no load has to wait for one.
+    const Val old = own.get();
+    const Val merged = reduction_.combine(old, partial);
+    const AtomicOp op = reduction_.atomic();
+    when(op == AtomicOp::max   ? partial > old
+         : op == AtomicOp::min ? partial < old
+                               : merged.differs(old),
+         [&] { own.set(merged); });
   }
-  Val identity() { return reduction().identity(frame_.ir()); }
-  [[nodiscard]] Cell own(Val cell) const { return copies_.at(start_ + cell); }
-  void flush(const Run& run) const {
-    const Cell target = own(run.cell.get());
-    reduction().accumulate(target, run.total.get());
+  Val spare_cells() override { return frame_.cells(array_); }
+
+  Val identity() { return reduction_.identity(frame_.ir()); }
+  void flush(const Run& run) {
+    const Val cell = run.cell.get();
+    deliver(cell, run.total.get());
   }
 
-  Frame& frame_;
-  SymbolId array_;
   Copies copies_;
   Val start_;
   std::map<Id, Run> runs_;
@@ -92,16 +93,23 @@ class PrivateCopies final : public Tactic {
 
 }  // namespace
 
+bool settles_early(const Case& subject) {
+  // A cell changes about as often as the logarithm of its updates, and each change is mispredicted.
+  constexpr double min_updates_a_cell = 200;
+  const Family family = subject.effects().family;
+  return family >= Family::minimum && family != Family::bit_xor &&
+         subject.updates() >= min_updates_a_cell * static_cast<double>(subject.cells()) *
+                                  static_cast<double>(subject.workload.workers);
+}
+
 Verdict assess_private_copies(const Case& subject) {
   if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
-  if (!subject.analysis.runs_in_chunks())
-    return Verdict::refused(subject.analysis.target.is_cpu() ? "every atomic is to stay as written"
-                                                             : "it is for CPU devices");
   const auto bytes = Copies::bytes(subject);
   if (!bytes) return Verdict::refused("the copies would exceed the scratch budget");
   const auto copied_cells =
       static_cast<double>(subject.cells()) * static_cast<double>(subject.workload.workers);
-  return Verdict::costs(subject.updates() + 2 * copied_cells + stage_cost, *bytes);
+  return Verdict::costs(
+      subject.updates() * (*bytes > cached_bytes ? 6 : 1) + copied_cells + stage_cost, *bytes);
 }
 
 std::unique_ptr<Tactic> make_private_copies(Frame& frame, const Workers& workers, SymbolId array) {

@@ -8,9 +8,6 @@
 namespace fetchop {
 namespace {
 
-/// Keeps neighbouring copies off each other's cache lines, and off the lines fetched with them.
-constexpr i64 padding_cells = 32;
-
 /// Swaps between a float's bits and an integer with the floats' order; it is its own inverse.
 Val flip_negatives(Val bits) {
   const Val sign = bits >> (bits_of(bits.type()) - 1);
@@ -20,11 +17,15 @@ Val flip_negatives(Val bits) {
 }  // namespace
 
 Verdict reduction_obstacle(const Case& subject) {
+  const Id user = subject.effects().used_old_value;
+  return user != Id::none ? Verdict::refused("an old value is used", user)
+                          : regrouping_obstacle(subject);
+}
+
+Verdict regrouping_obstacle(const Case& subject) {
   const ArrayEffects& effects = subject.effects();
   if (subject.analysis.kernel.has_groups())
     return Verdict::refused("a groups kernel keeps its own lanes and memory");
-  if (effects.used_old_value != Id::none)
-    return Verdict::refused("an old value is used", effects.used_old_value);
   if (effects.load != Id::none)
     return Verdict::refused("the kernel also reads the array", effects.load);
   if (effects.store != Id::none)
@@ -130,7 +131,8 @@ std::optional<i64> Copies::bytes(const Case& subject) {
   const i64 size =
       std::min(cells, max_extent) * bytes_of(Reduction{analysis, subject.array}.type());
   const bool fits = size <= std::min(subject.scratch_left, analysis.target.buffer_bytes) &&
-                    (analysis.runs_in_chunks() || cells <= narrow_limit);
+                    (analysis.runs_in_chunks() ? subject.workload.arrays[subject.array].widest
+                                               : cells) <= narrow_limit;
   return fits ? std::optional{size} : std::nullopt;
 }
 
@@ -140,9 +142,9 @@ bool Copies::fills() const {
 
 void Copies::merge(const Grid& grid) const {
   frame_.sweep_cells(grid, array_, [&](Cell cell, Val number) {
-    const Cell sum = Cell::variable("total", at(number).get());
+    const Cell sum = Cell::variable("total", Cell::at(scratch_, number).get());
     count("copy", number.like(1), count_, number.like(1),
-          [&](Val copy) { reduction_.accumulate(sum, at(start(copy) + number).get()); });
+          [&](Val copy) { reduction_.accumulate(sum, at(start(copy), number).get()); });
     const Val total = sum.get();
     if (fills())
       return cell.set(reduction_.apply(

@@ -7,7 +7,12 @@ namespace fetchop {
 /// Enqueueing one more stage, in the units of `Verdict::cost`.
 inline constexpr double stage_cost = 20'000;
 
-/// Why the updates of an array may not be regrouped, or a legal verdict.
+/// Keeps neighbouring copies off each other's cache lines, and off the lines fetched with them.
+inline constexpr i64 padding_cells = 32;
+
+/// Why the updates of an array may not be regrouped, old values aside, or a legal verdict.
+Verdict regrouping_obstacle(const Case& subject);
+/// The same for a strategy that gives no old values.
 Verdict reduction_obstacle(const Case& subject);
 
 /// The algebra of partial results for one array.
@@ -63,7 +68,7 @@ class Copies {
 
   [[nodiscard]] const Reduction& reduction() const { return reduction_; }
   [[nodiscard]] Val start(Val worker) const { return worker * pitch_.value; }
-  [[nodiscard]] Cell at(Val position) const { return Cell::at(scratch_, position); }
+  [[nodiscard]] Cell at(Val start, Val cell) const { return Cell::from(scratch_, start, cell); }
   [[nodiscard]] bool fills() const;
   void merge(const Grid& grid) const;
 

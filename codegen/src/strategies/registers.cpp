@@ -1,6 +1,6 @@
 // Cells whose indices all items share: each work-item accumulates in registers.
 //
-// A CPU core keeps one accumulator for each place in its unrolled block, which the compiler turns
+// A CPU core keeps one accumulator for each place in a block of items, which the compiler turns
 // into vectors. A GPU group folds its lanes' accumulators through local memory.
 
 #include <algorithm>
@@ -35,10 +35,8 @@ class Registers final : public Tactic {
         reduction_{frame.analysis, array},
         groups_{workers.groups.value} {
     const KernelData& kernel = frame.kernel();
-    for (const Id id : kernel.body()) {
-      if (kernel[id].op == Op::atomic && kernel.array_of(id) == array &&
-          find(kernel[id][0]) == slots_.end())
-        slots_.push_back({kernel[id][0]});
+    for (const Id site : frame.sites(array)) {
+      if (find(site) == slots_.end()) slots_.push_back({address_of(site)});
     }
     totals_ = frame.scratch(kernel[array].name + "_totals", reduction_.type(),
                             workers.groups.formula * std::ssize(slots_));
@@ -51,20 +49,20 @@ class Registers final : public Tactic {
         slot.single = Cell::variable(name, identity());
         continue;
       }
-      slot.unrolled = frame_.declare(name, Role::private_, reduction_.type(), unrolled_items);
-      count(
-          "at", frame_.number(unrolled_items),
-          [&](Val at) { Cell::at(slot.unrolled, at).set(identity()); }, Hint::unroll);
+      slot.unrolled = frame_.declare(name, Role::private_, reduction_.type(), staged_items);
+      count("at", frame_.number(staged_items),
+            [&](Val at) { Cell::at(slot.unrolled, at).set(identity()); });
     }
   }
 
-  void update(Id site, const Node& atomic, const Step& step) override {
+  Id update(Id site, const Node& atomic, const Step& step) override {
     touch(frame_, atomic[0]);
-    const Slot& slot = *find(frame_.kernel()[site][0]);
+    const Slot& slot = *find(site);
     const Val partial = reduction_.partial(frame_.ir(), atomic);
     reduction_.accumulate(
-        slot.unrolled == SymbolId::none ? slot.single : Cell::at(slot.unrolled, step.unrolled),
+        slot.unrolled == SymbolId::none ? slot.single : Cell::at(slot.unrolled, step.place),
         partial);
+    return Id::none;
   }
 
   void close(const Grid& grid) override {
@@ -74,9 +72,8 @@ class Registers final : public Tactic {
       if (slot.unrolled == SymbolId::none) {
         fold_lanes(grid, slot.single.get(), result);
       } else {
-        result.set(fold(
-            frame_.number(0), frame_.number(unrolled_items), 1,
-            [&](Val place) { return Cell::at(slot.unrolled, place).get(); }, Hint::unroll));
+        result.set(fold(frame_.number(0), frame_.number(staged_items), 1,
+                        [&](Val place) { return Cell::at(slot.unrolled, place).get(); }));
       }
     }
   }
@@ -88,37 +85,42 @@ class Registers final : public Tactic {
         const Val sum =
             fold(frame_.number(0), groups_, 1, [&](Val group) { return total(at, group).get(); });
         when(reduction_.is_touched(sum), [&] {
-          const Cell cell{frame_.ir(), frame_.rewriter().copy(slots_[at].address)};
+          const Id address = slots_[at].address;
+          const Cell cell = address == Id::none
+                                ? frame_.cell_at(array_, frame_.number(0))
+                                : Cell{frame_.ir(), frame_.rewriter().copy(address)};
           cell.set(reduction_.apply(cell.get(), sum));
         });
       }
     });
   }
 
-  Val merge_points() override { return frame_.number(1); }
+  [[nodiscard]] bool can_stage() const override { return true; }
+  std::optional<Val> merge_points() override { return frame_.number(1); }
 
  private:
   struct Slot {
-    /// In the checked kernel.
+    /// In the checked kernel; `none` for the only cell of an array, whatever the index.
     Id address;
     Cell single{};
     SymbolId unrolled = SymbolId::none;
   };
 
-  std::vector<Slot>::iterator find(Id address) {
-    return std::ranges::find(slots_, address, &Slot::address);
+  [[nodiscard]] Id address_of(Id site) const {
+    return frame_.analysis.effects[array_].fixed_cells ? frame_.kernel()[site][0] : Id::none;
+  }
+  std::vector<Slot>::iterator find(Id site) {
+    return std::ranges::find(slots_, address_of(site), &Slot::address);
   }
   Val identity() { return reduction_.identity(frame_.ir()); }
   [[nodiscard]] Cell total(std::size_t slot, Val group) const {
     return Cell::at(totals_, groups_ * static_cast<i64>(slot) + group);
   }
 
-  Val fold(Val begin, Val end, i64 step, const std::function<Val(Val)>& partial,
-           Hint hint = Hint::none) {
+  Val fold(Val begin, Val end, i64 step, const std::function<Val(Val)>& partial) {
     const Cell sum = Cell::variable("total", identity());
-    count(
-        "at", begin, end, end.like(step), [&](Val at) { reduction_.accumulate(sum, partial(at)); },
-        hint);
+    count("at", begin, end, end.like(step),
+          [&](Val at) { reduction_.accumulate(sum, partial(at)); });
     return sum.get();
   }
 
@@ -151,10 +153,10 @@ class Registers final : public Tactic {
 
 Verdict assess_registers(const Case& subject) {
   if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
-  if (subject.analysis.is_forced(Strategy::direct))
-    return Verdict::refused("every atomic is to stay as written");
-  if (!subject.effects().fixed_cells) return Verdict::refused("the cell depends on the item");
-  const std::size_t cells = count_cells(subject.analysis.kernel, subject.effects().accesses);
+  const bool is_fixed = subject.effects().fixed_cells;
+  if (!is_fixed && subject.cells() != 1) return Verdict::refused("the cell depends on the item");
+  const std::size_t cells =
+      is_fixed ? count_cells(subject.analysis.kernel, subject.effects().accesses) : 1;
   if (cells > max_cells) return Verdict::refused("there are more than 16 cells");
   const i64 bytes =
       static_cast<i64>(cells) * subject.workload.workers * bytes_of(promoted(subject.type()));

@@ -55,8 +55,7 @@ std::vector<Polynomial> bounds_of(const Ranges& ranges, Id atom, bool upper) {
   if (node.op == Op::for_ && ranges[node[2]].high < 0)
     bounds = {upper ? operand(0) : operand(1) + 1};
   if (node.op == (upper ? Op::min : Op::max)) bounds = {operand(0), operand(1)};
-  if ((node.op == Op::rem || node.op == Op::mod || node.op == Op::bounded) && upper &&
-      ranges[node[1]].low >= 0)
+  if ((node.op == Op::rem || node.op == Op::mod) && upper && ranges[node[1]].low >= 0)
     bounds = {operand(1) - 1};
   if ((node.op == Op::div || node.op == Op::shr) && upper && ranges[node[0]].low >= 0 &&
       ranges[node[1]].low >= 0)

@@ -140,7 +140,8 @@ std::optional<Interval> Ranges::unwrapped(const Node& node) const {
       return Interval{a.low < 0 ? std::max(a.low, -largest_rest(b)) : 0,
                       std::clamp<i64>(a.high, 0, largest_rest(b))};
     case Op::mod: return b.low < 0 ? std::nullopt : std::optional{Interval{0, largest_rest(b)}};
-    case Op::bounded: return Interval{0, largest_rest(b)};
+    case Op::bounded:
+      return kernel_.integer(node[1]) ? std::optional{Interval{0, largest_rest(b)}} : std::nullopt;
     case Op::shl: {
       const auto factor = shift_factor();
       return factor ? std::optional{a * *factor} : std::nullopt;

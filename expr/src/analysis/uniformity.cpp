@@ -29,7 +29,7 @@ bool Uniformity::sweep() {
         (node.scope != Id::none && (splits_[node.scope] || diverged_[node.scope]));
     const bool sees_other_lanes =
         is_access(node.op) && !kernel_[kernel_.array_of(id)].is_read_only();
-    const bool differs = sees_other_lanes || node.op == Op::update_end ||
+    const bool differs = sees_other_lanes || node.op == Op::update_end || node.op == Op::subgroup ||
                          (node.op == Op::index && node.axis() != Axis::group);
     diverged_[id] = diverged;
     if (operands_vary || differs) varying_[id] = true;

@@ -172,6 +172,10 @@ class FopPrinter final : public Listing {
 
   Phrase spell_address(const Node& node) {
     const Symbol& array = kernel()[node.symbol];
+    if (array.role == Role::scratch && node[1] != Id::none) {
+      return {fmt::format("{}[{} + {}]", names_[node.symbol], in_context(node[1]).text,
+                          in_context(node[0]).within(Precedence::product))};
+    }
     const auto indices = node.operands().first(array.rank());
     const std::string view =
         node.type == array.type.scalar
@@ -315,6 +319,11 @@ class FopPrinter final : public Listing {
       case Op::update_test:
       case Op::update_end: return print_update_part(id);
       case Op::end: return close();
+      case Op::subgroup: {
+        const std::string operand = list(node.operands());
+        return line(
+            fmt::format("{}subgroup_{}({});", binding(id), collective_names[node.detail], operand));
+      }
       case Op::prefetch: return line(fmt::format("prefetch(&{});", phrase(node[0]).text));
       default:
         return line(

@@ -27,9 +27,23 @@ void byte_counts_main(__global const uchar *restrict bytes,
     counts_tile[slot] = 0;
   }
   barrier(CLK_LOCAL_MEM_FENCE);
+  uchar bytes_ahead[4];
   {
-    for (int i = group * 256 + lane; i < n; i += groups * 256) {
-      atomic_add(&counts_tile[(int)bytes[(long)i] * 16 + counts_replica], 1u);
+    for (int batch = group * 1024; batch < n; batch += groups * 1024) {
+      #pragma unroll
+      for (int place = 0; place < 4; ++place) {
+        const int i = batch + place * 256 + lane;
+        if (i < n) {
+          bytes_ahead[place] = bytes[i];
+        }
+      }
+      #pragma unroll
+      for (int place = 0; place < 4; ++place) {
+        const int i = batch + place * 256 + lane;
+        if (i < n) {
+          atomic_add(&counts_tile[(int)bytes_ahead[place] * 16 + counts_replica], 1u);
+        }
+      }
     }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -38,7 +52,7 @@ void byte_counts_main(__global const uchar *restrict bytes,
     for (int replica = 0; replica < 16; ++replica) {
       total += counts_tile[cell * 16 + ((replica + cell) & 15)];
     }
-    counts_copies[group * 288 + cell] = total;
+    (counts_copies + group * 288)[cell] = total;
   }
 }
 
@@ -50,7 +64,7 @@ void byte_counts_merge(__global uint *restrict counts,
   if (lane < 256) {
     uint total = counts_copies[lane];
     for (int copy = 1; copy < groups; ++copy) {
-      total += counts_copies[copy * 288 + lane];
+      total += (counts_copies + copy * 288)[lane];
     }
     counts[lane] = total;
   }

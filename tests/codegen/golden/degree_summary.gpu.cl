@@ -26,12 +26,28 @@ void degree_summary_main(__global const uint *restrict out_degree,
   uint largest_partial = 0;
   uint largest_partial_1 = 0;
   uint connected_partial = 0;
+  uint out_degree_ahead[4];
+  uint in_degree_ahead[4];
   {
-    for (int v = group * 256 + lane; v < nodes; v += groups * 256) {
-      largest_partial = max(largest_partial, out_degree[(long)v]);
-      largest_partial_1 = max(largest_partial_1, in_degree[(long)v]);
-      if (out_degree[(long)v] + in_degree[(long)v] > 0) {
-        connected_partial += 1;
+    for (int batch = group * 1024; batch < nodes; batch += groups * 1024) {
+      #pragma unroll
+      for (int place = 0; place < 4; ++place) {
+        const int v = batch + place * 256 + lane;
+        if (v < nodes) {
+          out_degree_ahead[place] = out_degree[v];
+          in_degree_ahead[place] = in_degree[v];
+        }
+      }
+      #pragma unroll
+      for (int place = 0; place < 4; ++place) {
+        const int v = batch + place * 256 + lane;
+        if (v < nodes) {
+          largest_partial = max(largest_partial, out_degree_ahead[place]);
+          largest_partial_1 = max(largest_partial_1, in_degree_ahead[place]);
+          if (out_degree_ahead[place] + in_degree_ahead[place] > 0) {
+            connected_partial += 1;
+          }
+        }
       }
     }
   }

@@ -70,8 +70,8 @@ void tally_main(__global const int *restrict keys,
   const int lane = (int)get_local_id(0);
   const int i = group * 256 + lane;
   if (i < n) {
-    const int k = keys[(long)i];
-    const float w = weights[(long)i];
+    const int k = keys[i];
+    const float w = weights[i];
     if ((uint)k >= (uint)bins) {
       fetchop_fault(fault, first_site, k, (long)bins);
       return;

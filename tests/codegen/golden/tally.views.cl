@@ -99,7 +99,7 @@ void tally_main(__global const int *restrict keys,
       bucket += 2;
     }
     const int k = keys[(int)keys_buckets[bucket + 1] + i];
-    const float w = weights[(long)i];
+    const float w = weights[i];
     if ((uint)k >= (uint)bins) {
       fetchop_fault(fault, first_site + 1, k, (long)bins);
       return;

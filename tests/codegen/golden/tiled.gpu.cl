@@ -34,5 +34,5 @@ void tiled_main(__global const uchar *restrict bytes,
     atomic_inc(&tile[bytes[i]]);
   }
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  atomic_add(&counts[(long)lane], tile[(long)lane]);
+  atomic_add(&counts[lane], tile[lane]);
 }

@@ -25,6 +25,10 @@ struct Variant {
   struct Array {
     Layout layout;
     Strategy strategy = Strategy::direct;
+    /// It needs only a little local memory, and leaves the rest to larger arrays.
+    bool has_small_tile = false;
+    /// Its cells get so many updates of `min`, `max`, `and` or `or` that few change anything.
+    bool settles = false;
     bool operator==(const Array&) const = default;
   };
 

@@ -9,10 +9,22 @@
 namespace fetchop {
 
 /// How the atomics on one array are carried out. No strategy changes what a kernel means.
-enum class Strategy : u8 { direct, serial, owned, registers, private_copies, local_copies };
+enum class Strategy : u8 {
+  direct,
+  filtered,
+  combined,
+  serial,
+  owned,
+  registers,
+  private_copies,
+  local_copies,
+  partitioned,
+  tickets
+};
 
-inline constexpr std::array<std::string_view, 6> strategy_names{"direct",    "serial",  "owned",
-                                                                "registers", "private", "local"};
+inline constexpr std::array<std::string_view, 10> strategy_names{
+    "direct",    "filtered", "combined", "serial",      "owned",
+    "registers", "private",  "local",    "partitioned", "tickets"};
 
 constexpr std::string_view name_of(Strategy strategy) {
   return strategy_names[static_cast<u8>(strategy)];

@@ -19,6 +19,9 @@ constexpr std::string_view name_of(Architecture architecture) {
 }
 std::optional<Architecture> architecture_named(std::string_view name);
 
+/// Whose way of doing something that OpenCL 1.2 cannot.
+enum class Extension : u8 { none, khronos, intel, ptx };
+
 /// How a target performs an atomic.
 enum class Support : u8 { native, emulated, missing };
 
@@ -40,8 +43,17 @@ struct Target {
   bool has_int64_base_atomics = true;
   bool has_int64_extended_atomics = true;
   bool rounds_f32_division = false;
-  /// Reads that race with atomics on purpose are atomics too, for race detectors.
-  bool wants_atomic_reads = false;
+
+  // Paths beyond OpenCL 1.2. A device has those that have passed a probe.
+  Extension subgroups = Extension::none;
+  Extension f32_add = Extension::none;
+  Extension f64_add = Extension::none;
+  /// The version of OpenCL C that the Khronos extensions are compiled as: 2 or 3.
+  int extended_c_version = 3;
+
+  // Drivers that need special care.
+  /// Oclgrind: reads that race on purpose must be atomics, and optimised code may not run.
+  bool is_simulator = false;
   /// The driver turns each early exit into one more level of nesting, and goes wrong past 80.
   bool nests_exits = false;
 
@@ -53,7 +65,7 @@ struct Target {
   static Target amd() { return preset(Architecture::amd); }
   static Target intel() { return preset(Architecture::intel); }
 
-  /// This device, given code that is shaped for another architecture.
+  /// This device, given portable code that is shaped for another architecture.
   [[nodiscard]] Target as(Architecture other) const;
 
   [[nodiscard]] bool is_cpu() const { return architecture == Architecture::cpu; }

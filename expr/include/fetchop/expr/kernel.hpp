@@ -28,10 +28,17 @@ struct Position {
 
 enum class Axis : u8 { item, group, lane };
 
+/// The `detail` of a `subgroup` node.
+enum class Collective : u8 { first, all, add, min, max, is_leader };
+
+inline constexpr std::array<std::string_view, 6> collective_names{"first", "all", "add",
+                                                                  "min",   "max", "is_leader"};
+
 /// The `detail` of loops, blocks and declarations.
 enum class Hint : u8 {
   none,
   unroll,          ///< a loop of few, constant trips
+  vectorise,       ///< a loop that must not be unrolled before the compiler has vectorised it
   catches_faults,  ///< a block that a faulting lane leaves, in place of the kernel
   uninitialised,   ///< an array that is written before it is read
 };

@@ -27,7 +27,13 @@ class Device {
   [[nodiscard]] const std::string& platform() const;
   /// The versions of the platform, the device and the driver.
   [[nodiscard]] const std::string& driver() const;
-  [[nodiscard]] const Target& target() const;
+  /// What launches generate for. On a GPU, the first call tries the vendor's paths with small
+  /// kernels, unless the disk cache knows the answers.
+  [[nodiscard]] const Target& target() const { return target(limits().architecture); }
+  /// The same with code shaped for any architecture. `cpu` and `gpu` are portable OpenCL 1.2.
+  [[nodiscard]] const Target& target(Architecture architecture) const;
+  /// What the driver states, with no vendor's path.
+  [[nodiscard]] const Target& limits() const;
   [[nodiscard]] bool shares_host_memory() const;
   [[nodiscard]] cl_device_id handle() const;
 

@@ -42,7 +42,7 @@ struct LaunchOptions {
   bool keep_outputs = false;
   std::optional<i64> scratch_bytes{};
 
-  /// Generates for this, in place of the device's own; see `Target::as`.
+  /// Generates for this, in place of the device's own; see `Device::target`.
   std::optional<Target> target{};
   /// The launch starts after these. An `Event` converts, and must live until the call returns.
   std::vector<cl_event> wait_for{};

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "body.hpp"
+
+namespace fetchop {
+
+/// Emits the loop of a GPU's lanes over a domain, for a main stage that has tactics. No lane leaves
+/// it early but to the code that follows.
+void emit_lane_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
+                    const Tactics& tactics, const Body::Part& part, Step::Mode mode);
+
+}  // namespace fetchop

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "fetchop/expr/kernel.hpp"
+
+namespace fetchop {
+
+/// The part of a body that leads to some of its nodes: what decides whether they run, and with
+/// which operands. A schedule can run that part ahead of the rest.
+class Slice {
+ public:
+  /// The roots are effects, which are not themselves run twice.
+  Slice(const KernelData& kernel, std::span<const Id> roots) : Slice{kernel, roots, Id::none} {}
+  /// What gives some values and variables the content that they have at the node `point`.
+  static Slice of_values(const KernelData& kernel, std::span<const Id> values, Id point) {
+    return {kernel, values, point};
+  }
+
+  /// The first node that the roots depend on, and that could go another way in a second run: a read
+  /// of a written array, or an old value. `none` if there is no such node.
+  [[nodiscard]] Id obstacle() const { return obstacle_; }
+  /// The roots and what they need, with the checks of those, in program order.
+  [[nodiscard]] std::vector<Id> nodes() const;
+
+ private:
+  Slice(const KernelData& kernel, std::span<const Id> roots, Id point);
+
+  [[nodiscard]] bool needs_nothing_new(Id value, int depth = 4) const;
+  void need(Id id);
+  void depend_on(Id id);
+  void follow(Id id);
+
+  const KernelData& kernel_;
+  PerNode<bool> needed_;
+  PerSymbol<bool> written_;
+  /// For a variable, its assignments; for a loop or block, its jumps; for a value, its checks.
+  PerNode<std::vector<Id>> dependants_;
+  PerSymbol<std::vector<Id>> private_writes_;
+  std::vector<Id> pending_;
+  /// Nothing from here on can come before a root.
+  Id horizon_{};
+  Id obstacle_ = Id::none;
+};
+
+}  // namespace fetchop

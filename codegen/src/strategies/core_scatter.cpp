@@ -1,0 +1,60 @@
+#include "core_scatter.hpp"
+
+namespace fetchop {
+
+std::optional<Val> CoreScatter::fixed_partial(Id site) {
+  const Node& atomic = frame_.kernel()[site];
+  if (atomic[1] != Id::none && frame_.kernel()[atomic[1]].op != Op::constant) return std::nullopt;
+  Node with_constant = atomic;
+  if (atomic[1] != Id::none) with_constant.slots[1] = frame_.rewriter()[atomic[1]];
+  return reduction_.partial(frame_.ir(), with_constant);
+}
+
+void CoreScatter::prepare_staging() {
+  const auto block = [&](const char* suffix, Scalar type) {
+    return frame_.declare(frame_.name(array_, suffix), Role::private_, type, staged_items);
+  };
+  for (const Id site : frame_.sites(array_)) {
+    staged_[site] = {block("_cells", Scalar::u32),
+                     fixed_partial(site) ? SymbolId::none : block("_partials", reduction_.type())};
+  }
+}
+
+/// An update that an item skips goes to a spare cell, so that committing needs no branch.
+void CoreScatter::before_item(const Step& step) {
+  if (step.mode != Step::Mode::staging) return;
+  const KernelData& kernel = frame_.kernel();
+  const bool may_return = std::ranges::count(kernel.nodes, Op::return_, &Node::op) > 0;
+  for (const auto& [site, staged] : staged_) {
+    if (kernel[site].scope == kernel.launch && !may_return) continue;
+    const Val spare = spare_cells().to(Scalar::u32);
+    Cell::at(staged.cells, step.place)
+        .set(spare + (step.place.to(Scalar::u32) & (padding_cells - 1)));
+    if (staged.partials != SymbolId::none)
+      Cell::at(staged.partials, step.place).set(reduction_.identity(frame_.ir()));
+  }
+}
+
+Id CoreScatter::update(Id site, const Node& atomic, const Step& step) {
+  touch(frame_, atomic[0]);
+  const Val partial = reduction_.partial(frame_.ir(), atomic);
+  if (step.mode != Step::Mode::staging) {
+    deliver(number_of(atomic), partial);
+    return Id::none;
+  }
+  // The indices are not yet known to be in range, and unsigned arithmetic may wrap.
+  const Staged& staged = staged_.at(site);
+  Cell::at(staged.cells, step.place).set(frame_.cell_number(atomic[0], Scalar::u32));
+  if (staged.partials != SymbolId::none) Cell::at(staged.partials, step.place).set(partial);
+  return Id::none;
+}
+
+void CoreScatter::commit(Val place) {
+  for (const auto& [site, staged] : staged_) {
+    const Val cell = Cell::at(staged.cells, place).get().to(frame_.index_type());
+    deliver(cell, staged.partials == SymbolId::none ? fixed_partial(site).value()
+                                                    : Cell::at(staged.partials, place).get());
+  }
+}
+
+}  // namespace fetchop

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "reduction.hpp"
+
+namespace fetchop {
+
+/// What the CPU strategies for scattered reductions share: they take each update as a cell number
+/// and a partial, and can stage a block of them in private arrays first.
+class CoreScatter : public Tactic {
+ public:
+  [[nodiscard]] bool can_stage() const override { return true; }
+  void prepare_staging() override;
+  void before_item(const Step& step) override;
+  Id update(Id site, const Node& atomic, const Step& step) override;
+  void commit(Val place) override;
+
+ protected:
+  CoreScatter(Frame& frame, SymbolId array)
+      : frame_{frame}, array_{array}, reduction_{frame.analysis, array} {}
+
+  virtual void deliver(Val cell, Val partial) = 0;
+  /// The first of `padding_cells` cells that take updates which are to have no effect.
+  virtual Val spare_cells() = 0;
+
+  /// The cell of an atomic that has passed its checks. Going through `u32` saves extending a sign.
+  Val number_of(const Node& atomic) {
+    return frame_.cell_number(atomic[0], Scalar::u32).to(frame_.index_type());
+  }
+  /// The partial of a site whose operand is a constant.
+  std::optional<Val> fixed_partial(Id site);
+
+  Frame& frame_;
+  SymbolId array_;
+  Reduction reduction_;
+
+ private:
+  struct Staged {
+    SymbolId cells;
+    /// `none` for a fixed partial.
+    SymbolId partials;
+  };
+  std::map<Id, Staged> staged_;
+};
+
+}  // namespace fetchop

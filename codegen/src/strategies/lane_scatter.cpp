@@ -1,0 +1,104 @@
+#include "lane_scatter.hpp"
+
+namespace fetchop {
+namespace {
+
+/// Each holds two registers across the item.
+constexpr std::size_t max_pending_sites = 8;
+
+/// For arrays that are too large for local memory.
+class Combined final : public LaneScatter {
+ public:
+  Combined(Frame& frame, SymbolId array) : LaneScatter{frame, array} {}
+
+ private:
+  void deliver(Val cell, Val partial) override {
+    reduction_.apply_atomically(frame_.cell_at(array_, cell), partial);
+  }
+};
+
+}  // namespace
+
+bool LaneScatter::can_combine(const Analysis& analysis, SymbolId array) {
+  const AtomicOp combiner = Reduction{analysis, array}.atomic();
+  return analysis.can_combine() &&
+         (combiner == AtomicOp::add || combiner == AtomicOp::min || combiner == AtomicOp::max);
+}
+
+LaneScatter::LaneScatter(Frame& frame, SymbolId array)
+    : frame_{frame}, array_{array}, reduction_{frame.analysis, array} {
+  if (!can_combine(frame.analysis, array)) return;
+  for (const Id site : frame.sites(array)) {
+    if (frame.kernel().loop_around(site) == Id::none && pending_.size() < max_pending_sites)
+      pending_[site] = {};
+  }
+}
+
+void LaneScatter::before_item(const Step& /*step*/) {
+  for (auto& [site, pending] : pending_) {
+    pending = {Cell::variable(frame_.name(array_, "_cell"), frame_.number(-1)),
+               Cell::variable(frame_.name(array_, "_partial"), reduction_.identity(frame_.ir()))};
+  }
+}
+
+Id LaneScatter::update(Id site, const Node& atomic, const Step& /*step*/) {
+  touch(frame_, atomic[0]);
+  const Val cell = frame_.cell_number(atomic[0]);
+  const Val partial = reduction_.partial(frame_.ir(), atomic);
+  if (const auto pending = pending_.find(site); pending != pending_.end()) {
+    pending->second.cell.set(cell);
+    pending->second.partial.set(partial);
+  } else {
+    deliver(cell, partial);
+  }
+  return Id::none;
+}
+
+Val LaneScatter::collective(Collective kind, Scalar type, std::initializer_list<Id> operands) {
+  Node node = Node::make(Op::subgroup, type, operands);
+  node.detail = static_cast<u8>(kind);
+  return {frame_.ir(), frame_.ir().append(node)};
+}
+
+void LaneScatter::after_item() {
+  const AtomicOp combiner = reduction_.atomic();
+  const Collective fold = combiner == AtomicOp::add   ? Collective::add
+                          : combiner == AtomicOp::min ? Collective::min
+                                                      : Collective::max;
+  for (const auto& entry : pending_) {
+    const Pending& pending = entry.second;
+    when(is_contended(), [&] {
+      const Val cell = pending.cell.get();
+      const Val is_like_first = cell.equals(collective(Collective::first, cell.type(), {cell}));
+      when(collective(Collective::all, Scalar::boolean, {is_like_first}), [&] {
+        // A sum of signed integers must wrap.
+        const Val own = pending.partial.get();
+        const Val operand = fold == Collective::add && is_signed(own.type()) ? own.bits() : own;
+        pending.partial.set(collective(fold, operand.type(), {operand}).to(own.type()));
+        when(!collective(Collective::is_leader, Scalar::boolean, {}),
+             [&] { pending.cell.set(frame_.number(-1)); });
+      });
+    });
+    const Val cell = pending.cell.get();
+    when(cell >= 0, [&] { deliver(cell, pending.partial.get()); });
+  }
+}
+
+Verdict assess_combined(const Case& subject) {
+  if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
+  if (!subject.analysis.can_combine()) return Verdict::refused("the target has no subgroups");
+  if (!LaneScatter::can_combine(subject.analysis, subject.array))
+    return Verdict::refused("subgroups combine only sums, minima and maxima");
+  if (subject.layout.is_indexed())
+    return Verdict::refused("an index list can fault, which would part the lanes");
+  if (!subject.analysis.updates_per_item(subject.array))
+    return Verdict::refused("the updates are in a loop");
+  // It wins only on some keys, and then by far; on the others it costs a vote.
+  return Verdict::costs(0.8 * assess_direct(subject).cost + stage_cost);
+}
+
+std::unique_ptr<Tactic> make_combined(Frame& frame, const Workers& /*workers*/, SymbolId array) {
+  return std::make_unique<Combined>(frame, array);
+}
+
+}  // namespace fetchop

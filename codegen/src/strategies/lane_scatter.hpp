@@ -1,0 +1,42 @@
+#pragma once
+
+#include "reduction.hpp"
+
+namespace fetchop {
+
+/// What the GPU strategies for scattered reductions share. Where the target has subgroups, an
+/// update waits until the lanes meet after their items. A subgroup whose lanes all have the same
+/// cell, as with equal or sorted keys, then makes one atomic in place of one a lane.
+class LaneScatter : public Tactic {
+ public:
+  [[nodiscard]] bool converges() const override { return !pending_.empty(); }
+  void before_item(const Step& step) override;
+  Id update(Id site, const Node& atomic, const Step& step) override;
+  void after_item() override;
+
+  /// Whether the subgroup functions can combine this array's partials.
+  static bool can_combine(const Analysis& analysis, SymbolId array);
+
+ protected:
+  LaneScatter(Frame& frame, SymbolId array);
+
+  virtual void deliver(Val cell, Val partial) = 0;
+  /// Whether combining is worth its test; the same for all lanes.
+  virtual Val is_contended() { return constant(frame_.ir(), Constant::of(true)); }
+
+  Frame& frame_;
+  SymbolId array_;
+  Reduction reduction_;
+
+ private:
+  struct Pending {
+    /// Negative while the site has not run.
+    Cell cell;
+    Cell partial;
+  };
+  Val collective(Collective kind, Scalar type, std::initializer_list<Id> operands);
+
+  std::map<Id, Pending> pending_;
+};
+
+}  // namespace fetchop
