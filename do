@@ -22,6 +22,7 @@ llvm=19
 jobs=$(getconf _NPROCESSORS_ONLN)
 build_packages=(g++ cmake ninja-build libboost-dev libfmt-dev libxxhash-dev libcli11-dev
   ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd)
+# mesa-opencl-icd also brings libclc, which the NVIDIA test links.
 test_packages=(libgtest-dev libgmock-dev oclgrind mesa-opencl-icd "clang-$llvm" locales)
 lint_packages=("clang-format-$llvm" "clang-tidy-$llvm" "libomp-$llvm-dev")
 

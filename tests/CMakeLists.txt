@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 find_program(OCLGRIND oclgrind REQUIRED)
 find_program(CLANG NAMES clang++-19 clang++ REQUIRED)
 find_program(PTXAS ptxas REQUIRED)
+find_file(LIBCLC nvptx64--nvidiacl.bc PATHS /usr/lib/clc /usr/lib64/clc /usr/share/clc REQUIRED)
 find_program(LOCALEDEF localedef REQUIRED)
 
 # The disk cache has tests of its own; for the rest, filling it would only take time.
@@ -38,7 +39,7 @@ target_link_libraries(tools_tests PRIVATE fetchop_tools)
 target_link_libraries(random_tests PRIVATE fetchop::fetchop)
 target_compile_definitions(runtime_tests PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_compile_definitions(codegen_tests PRIVATE FETCHOP_CLANG="${CLANG}"
-  FETCHOP_LOCALEDEF="${LOCALEDEF}" FETCHOP_PTXAS="${PTXAS}")
+  FETCHOP_LOCALEDEF="${LOCALEDEF}" FETCHOP_PTXAS="${PTXAS}" FETCHOP_LIBCLC="${LIBCLC}")
 target_compile_definitions(tools_tests PRIVATE FETCHOP_TOOL="$<TARGET_FILE:fetchop>")
 add_dependencies(tools_tests fetchop)
 

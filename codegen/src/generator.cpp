@@ -37,6 +37,7 @@ Plan Generator::plan(const Variant& variant) const {
     stage.code = lower_addresses(*stage.code, plan.layout_fields, analysis, variant);
     stage.code = lower_atomics(stage.code, analysis.target);
     stage.code = lower_faults(stage.code, analysis.target, plan);
+    stage.code = close_barrier_regions(stage.code);
     stage.code = lower_arithmetic(*stage.code);
   }
   write_program(plan, analysis, variant);

@@ -59,6 +59,7 @@ Slice::Slice(const KernelData& kernel, std::span<const Id> roots, Id point)
 /// A check that would draw in more of the body shares an index with the slice, but guards nothing
 /// in it.
 bool Slice::needs_nothing_new(Id value, int depth) const {
+  if (kernel_[value].op == Op::atomic) return false;
   if (needed_[value] || value < kernel_.body().first) return true;
   return depth > 0 && is_pure(kernel_[value].op) &&
          std::ranges::all_of(kernel_[value].operands(),

@@ -70,14 +70,30 @@ std::vector<Id> new_order(const KernelData& kernel) {
     if (rank[id] != dead && is_leaf(kernel[id].op)) order.push_back(id);
   }
   close_run();
-  // Values made after the launch block have no users.
-  for (const Id id : Keys<Id>{Id{}, next(kernel[kernel.launch].end)}) {
-    if (rank[id] == dead || is_leaf(kernel[id].op)) continue;
+  const auto place = [&](Id id) {
+    if (rank[id] == dead) return;
     if (is_anchor(kernel[id])) {
       close_run();
       ++run;
     }
     order.push_back(id);
+  };
+  // Integers that only the prelude decides join it, wherever they were written, so that analyses
+  // know them by their place. In a lowered kernel a division must stay behind its check.
+  PerNode<bool> is_early(kernel.nodes.size());
+  for (const Id id : kernel.nodes.keys()) {
+    const Node& node = kernel[id];
+    const bool can_move = !kernel.lowered && node.op <= Op::bitcast && is_integer(node.type) &&
+                          !kernel.may_fault(node);
+    is_early[id] =
+        id < kernel.launch || is_leaf(node.op) ||
+        (can_move && std::ranges::all_of(
+                         node.operands(), [&](Id operand) -> bool { return is_early[operand]; }));
+    if (is_early[id] && !is_leaf(node.op)) place(id);
+  }
+  // Values made after the launch block have no users.
+  for (const Id id : Keys<Id>{Id{}, next(kernel[kernel.launch].end)}) {
+    if (!is_early[id]) place(id);
   }
   return order;
 }

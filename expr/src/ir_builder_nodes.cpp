@@ -115,6 +115,10 @@ Id IrBuilder::push(Node node) {
         std::ranges::any_of(node.operands(),
                             [&](Id operand) { return notes_[operand].may_have_wrapped; });
   }
+  if (node.op == Op::read || (node.op == Op::variable && node[0] != Id::none))
+    notes.may_have_wrapped = notes_[node[0]].may_have_wrapped;
+  if (node.op == Op::assign && notes_[node[1]].may_have_wrapped)
+    notes_[node[0]].may_have_wrapped = true;
   notes_.add(notes);
   return kernel_.nodes.add(node);
 }

@@ -172,10 +172,12 @@ TEST(Source, CompilesForAmdGpus) {
 TEST(Source, AssemblesForNvidiaGpus) {
   std::string all;
   for (const Plan& plan : gpu_plans(Target::nvidia())) {
-    // OpenCL's built-in functions are the driver's, and stay unresolved.
-    EXPECT_TRUE(compiles(
-        plan, "--target=nvptx64-nvidia-nvcl -march=sm_80 -Xclang -target-feature -Xclang +ptx70",
-        FETCHOP_PTXAS " -arch=sm_90 -c -o /dev/null"))
+    EXPECT_TRUE(compiles(plan,
+                         "--target=nvptx64-nvidia-nvcl -Wno-linker-warnings -Xclang "
+                         "-cl-ext=+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics "
+                         "-march=sm_80 -Xclang -target-feature "
+                         "-Xclang +ptx70 -Xclang -mlink-builtin-bitcode -Xclang " FETCHOP_LIBCLC,
+                         FETCHOP_PTXAS " -arch=sm_90 -o /dev/null"))
         << plan.source();
     all += plan.source();
   }

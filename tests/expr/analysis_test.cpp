@@ -16,6 +16,7 @@ TEST(Ownership, HoldsWhereIndicesDetermineTheItem) {
            "parallel i < n { a[i] += 1; }",
            "parallel i < n { a[n - 1 - i] += 1; }",
            "parallel i < n { a[i + s] += 1; }",
+           "parallel i < n { a[i + m / 2] += 1; }",
            "parallel i < n { a[2 * i] += 1; a[2 * i + 1] += 1; }",
            "parallel y < h, x < w { a[y * w + x] += 1; }",
            "parallel y < h, x < w { b[x, y] += 1; }",
@@ -68,6 +69,8 @@ TEST(Effects, AReductionHasOneFamilyAndNoReader) {
 
 TEST(LostUpdates, AreRefusedOnSharedCells) {
   for (const char* body : {"a[keys[i]] = a[keys[i]] + 1;", "let old = a[0]; a[0] = max(old, 3);",
+                           "a[i > 1 ? keys[i] : 0] = a[i > 1 ? keys[i] : 0] + 1;",
+                           "var t: i32[1]; t[0] = a[0]; a[0] = t[0] + 1;",
                            "var k = keys[i]; var x = a[k]; x *= 2; a[k] = x;"}) {
     EXPECT_THAT(refusal(over_n("in keys: i32[n], inout a: i32[m]", body)),
                 HasSubstr("write a[k] += v"))

@@ -79,6 +79,9 @@ TEST(Text, LiteralsTakeTheTypeOfTheirContext) {
   EXPECT_EQ(stored("i32", "1 / 3"), "0");
   EXPECT_EQ(stored("u64", "1 << 40"), "1099511627776");
   EXPECT_EQ(stored("f32", "(1 << 20) + 1"), "1048577.0");
+  EXPECT_EQ(stored("u64", "(1 << 64) - 1"), "18446744073709551615");
+  EXPECT_EQ(stored("f32", "f32(popcount(7))"), "f32(popcount(i32(7)))");
+  EXPECT_THAT(stored("i32", "i32(s > 0 ? 2.5 : 1.5)"), HasSubstr("f32(2.5)"));
   EXPECT_EQ(stored("i8", "-128"), "-128");
   EXPECT_EQ(stored("u8", "300 - 100"), "200");
   EXPECT_EQ(stored("u32", "~0"), "4294967295");
@@ -102,6 +105,10 @@ TEST(Text, FunctionsAreInlined) {
   EXPECT_EQ(stored("f32", "lerp(x, 3, 0.5)",
                    "fn lerp(a: f32, b: f32, t: f32) -> f32 { return a + (b - a) * t; }"),
             "x + (3.0 - x) * 0.5");
+  EXPECT_EQ(stored("i32", "root(x)",
+                   "fn root(x: i32) -> i32 { var j = 0; while true { if j * j >= x { return j; } j "
+                   "+= 1; } }"),
+            "v");
   const std::string text = to_text(parse_kernel(
       "fn bump(inout cells: u32[m], at: i64) { if at >= m { return; } cells[at] += 1; }" +
       over_n("inout c: u32[n]", "bump(c, i + 1);")));
@@ -154,6 +161,9 @@ TEST(Text, BrokenRulesNameTheirRemedy) {
       {"a[i, 0] = 1;", "'a' has 1 dimension, but is indexed with 2"},
       {"a[a[i]] = 1;", "an index must be an integer, not f32"},
       {"a[bytes[i] + 1] = 1;", "this index is computed in u8, where it could wrap unseen"},
+      {"var x = bytes[i] * 2; a[x] = 1;", "where it could wrap unseen"},
+      {"a[i > 0 ? bytes[0] : bytes[i] * 2] = 1;", "where it could wrap unseen"},
+      {"c[i] = 1 << 64;", "18446744073709551616 does not fit in u32"},
       {"let x = 1; x = 2;", "declare it with 'var'"},
       {"v[i].w = 1;", "vec3<f32> has no component 'w'"},
       {"break;", "'break' must be inside a loop"},

@@ -19,6 +19,8 @@ class Author {
   RandomKernel write() {
     declare_parameters();
     for (i64 count = dice_.between(1, 5); count > 0; --count) statement(0);
+    // A branch at the very end has a schedule of its own.
+    if (!counters_.empty() && dice_.one_in(2)) branch(0, true);
     if (has_groups_) share_through_tile();
     ir_.end();
     return {ir_.finish(), distinct_, unordered_, exact_sums_};
@@ -251,7 +253,7 @@ class Author {
     const Counter counter = dice_.pick(counters_);
     // A list has room for three entries an item.
     if (counter.is_list && (loops_ > 0 || ++list_entries_[counter.array] > 3)) return;
-    const Id place = address(counter.array, {}, 1);
+    const Id place = address(counter.array, {}, 1, counter.is_list || dice_.one_in(3));
     const Scalar type = ir_.type(place);
     const Id ticket = dice_.one_in(2)
                           ? ir_.atomic(AtomicOp::inc, place, {})
@@ -337,21 +339,25 @@ class Author {
     values_.push_back(ir_.load(address(cells, {}, 1)));
   }
 
+  void branch(int depth, bool with_tickets) {
+    ir_.begin_if(condition(0));
+    if (with_tickets) take_ticket();
+    block(depth);
+    if (dice_.one_in(3)) {
+      ir_.begin_else();
+      if (with_tickets) take_ticket();
+      block(depth);
+    } else if (dice_.one_in(4) && (loops_ > 0 || !has_groups_)) {
+      ir_.jump(loops_ == 0 || (dice_.one_in(3) && !has_groups_)
+                   ? Op::return_
+                   : dice_.pick({Op::break_, Op::continue_}));
+    }
+    ir_.end();
+  }
+
   void statement(int depth) {
     const i64 choice = dice_.between(depth < 2 ? 0 : 3, 14);
-    if (choice <= 1) {
-      ir_.begin_if(condition(0));
-      block(depth);
-      if (dice_.one_in(3)) {
-        ir_.begin_else();
-        block(depth);
-      } else if (dice_.one_in(4) && (loops_ > 0 || !has_groups_)) {
-        ir_.jump(loops_ == 0 || (dice_.one_in(3) && !has_groups_)
-                     ? Op::return_
-                     : dice_.pick({Op::break_, Op::continue_}));
-      }
-      return ir_.end();
-    }
+    if (choice <= 1) return branch(depth, false);
     if (choice == 2) return loop(depth);
     if (choice == 3) return variables_.push_back(ir_.variable(expression(any_type(), 1)));
     if (choice == 4 && !variables_.empty()) {
@@ -367,6 +373,14 @@ class Author {
   }
 
   void share_through_tile() {
+    // Some groups skip the barrier, by a branch or a return.
+    const i64 skipping = dice_.between(0, 3);
+    if (skipping < 2)
+      ir_.begin_if(ir_.apply(skipping == 0 ? Op::ne : Op::eq, {axes_.front(), number(1)}));
+    if (skipping == 1) {
+      ir_.jump(Op::return_);
+      ir_.end();
+    }
     ir_.barrier();
     targets_.pop_back();
     lookups_.push_back(tile_);
@@ -374,6 +388,7 @@ class Author {
     const Id place = address(own_, axes_, 1);
     ir_.store(place, ir_.convert(ir_.type(place), shared));
     statement(0);
+    if (skipping == 0) ir_.end();
   }
 
   Dice& dice_;

@@ -29,6 +29,16 @@ TEST_P(Faults, ABadIndexNamesItsPlaceAndTouchesNothing) {
   EXPECT_THAT(queue.download(storage.slice(0, 8, 12)), testing::Each(0));
 }
 
+TEST_P(Faults, AnAccumulatorForABadCellIsNeverMerged) {
+  LaunchOptions in_registers = options();
+  in_registers.strategy = Strategy::registers;
+  const auto storage = queue.allocate<f32>(8);
+  queue.launch(parse_kernel(over_n("k: i32, out s: f32[4], extent n", "s[k] += 1;")), 6,
+               storage.slice(0, 0, 4), named("n", 500), in_registers);
+  EXPECT_THAT(fault(), HasSubstr("index 6 is out of range for 's'"));
+  EXPECT_THAT(queue.download(storage.slice(0, 4, 8)), testing::Each(0));
+}
+
 TEST_P(Faults, StayOnTheQueueUntilCleared) {
   const Kernel kernel = parse_kernel(scatter);
   const auto sums = queue.allocate<f32>(4);

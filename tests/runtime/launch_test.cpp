@@ -104,6 +104,21 @@ TEST_F(Launches, GroupsShareMemoryAcrossBarriers) {
   EXPECT_THAT(queue.download(sums), ElementsAre(120, 376, 99));
 }
 
+TEST_F(Launches, LanesKeepTheirOwnBranchesAfterAConditionalBarrier) {
+  for (const std::string body :
+       {"if g >= limit { return; } barrier; for j in t..3 step 8 { a[g, j] += 1; }",
+        "if g < limit { barrier; for j in t..3 step 8 { a[g, j] += 1; } }",
+        "let x = 1 / i32(limit); barrier; if t >= 3 || g >= limit { return; } a[g, t] += 1;"}) {
+    const auto a = queue.allocate<i32>({2, 8});
+    queue.launch(
+        parse_kernel("kernel k(inout a: i32[2, 8], limit: i64) { groups g < 2 lanes t < 8 { " +
+                     body + " } }"),
+        a, 1);
+    EXPECT_THAT(queue.download(a), ElementsAre(1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))
+        << body;
+  }
+}
+
 /// A context and queue of the test's own making.
 class Embedding : public testing::Test {
  protected:

@@ -25,6 +25,8 @@ TEST_F(Command, RunTakesVectorsJaggedRowsAndRawFiles) {
         "rows[i, 0] += 1; ends[i] = by * i32(len(rows[i])); } }");
   EXPECT_EQ(shell("fetchop run k.fop 'rows=[[1,2],[3]]' by=[1,10]").out,
             "rows = [[2, 2], [4]]\nends = [[2, 20], [1, 10]]\n");
+  EXPECT_EQ(shell("fetchop run degrees.fop edges=[] nodes=1").out,
+            "out_degree = [0]\nin_degree = [0]\n");
   write("my file", std::string{"\1\1\0", 3});
   EXPECT_THAT(shell("fetchop run byte_counts.fop --raw 'bytes=my file'").out,
               testing::StartsWith("counts = [1, 2, 0, "));

@@ -41,15 +41,14 @@ HostArray read_raw(const Symbol& symbol, const std::string& path) {
   return array;
 }
 
-HostArray read_value(const Symbol& symbol, const std::string& text) {
+HostArray read_value(const KernelData& kernel, const Symbol& symbol, const std::string& text) {
   const bool is_path = !text.starts_with('[') && !Literal::parse(text) &&
                        (!symbol.is_scalar() || text.ends_with(".npy"));
   if (is_path) return read_npy(text);
   HostArray array = parse_list(text, symbol.type.scalar, symbol.jagged);
   // An empty list does not show its inner dimensions.
-  if (array.bytes.empty() && array.shape.size() < symbol.extents.size()) {
-    array.shape.resize(symbol.rank(), 0);
-    for (const i64 extent : component_shape(symbol.type)) array.shape.push_back(extent);
+  while (array.bytes.empty() && array.shape.size() < symbol.extents.size()) {
+    array.shape.push_back(kernel.integer(symbol.extents[array.shape.size()]).value_or(0));
   }
   return array;
 }
@@ -112,8 +111,8 @@ Inputs::Inputs(const Request& request) : kernel{load_kernel(request)} {
       const Symbol& symbol = (*kernel)[id];
       reading(symbol, [&] {
         if (arrays.contains(id) || scalars.contains(id)) throw UsageError{"it is given twice"};
-        HostArray array =
-            is_raw ? read_raw(symbol, assignment.second) : read_value(symbol, assignment.second);
+        HostArray array = is_raw ? read_raw(symbol, assignment.second)
+                                 : read_value(*kernel, symbol, assignment.second);
         const Shape shape = element_shape(symbol, array);
         if (symbol.is_scalar() && shape.empty()) {
           for (std::size_t at = 0; at < (array.shape.empty() ? 1 : symbol.type.components()); ++at)

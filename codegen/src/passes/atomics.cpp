@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "atomic_result.hpp"
 #include "fetchop/expr/rewriter.hpp"
@@ -109,12 +110,31 @@ class AtomicLowerer {
     return loop.end(replacement, new_bits.differs(old.bits()));
   }
 
+  /// Emits the start of a custom atomic's functions that does not depend on the old value, so that
+  /// no retry repeats it.
+  void hoist_invariants(Id update) {
+    for (const Id id : Keys<Id>{next(update), kernel_.update_result(update)}) {
+      const Node& node = kernel_[id];
+      const bool is_invariant = std::ranges::all_of(node.operands(), [&](Id operand) {
+        return operand < update || hoisted_.contains(operand);
+      });
+      if (is_invariant && (is_pure(node.op) || is_read(node.op) || node.op == Op::check)) {
+        rewriter_.replay({id, next(id)});
+        hoisted_.insert(id);
+      } else if (!is_pure(node.op) && node.op != Op::update_test) {
+        return;
+      }
+    }
+  }
+
   std::optional<Id> rewrite(Id id) {
+    if (hoisted_.contains(id)) return rewriter_[id];
     const Node node = rewriter_.translated(id);
     switch (node.op) {
       case Op::atomic: return atomic(node);
       case Op::peek: return racing_read(ir_, node[0], target_);
       case Op::update:
+        hoist_invariants(id);
         if (kernel_.update_result(id) != kernel_[id].end)
           stored_ = Cell::variable("stored", constant(ir_, Constant::of(false)));
         return update_.emplace(ir_, node[0], target_).begin();
@@ -134,6 +154,7 @@ class AtomicLowerer {
   IrBuilder& ir_;
   // The custom atomic that is open; they do not nest.
   std::optional<RetryLoop> update_;
+  std::set<Id> hoisted_;
   Val proposed_;
   Cell stored_;
 };

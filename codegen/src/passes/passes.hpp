@@ -24,6 +24,10 @@ Kernel lower_atomics(const Kernel& kernel, const Target& target);
 /// sites to the plan.
 Kernel lower_faults(const Kernel& kernel, const Target& target, Plan& plan);
 
+/// Ends code that a group may skip, and that holds a barrier, with another barrier. Without it,
+/// PoCL sends all lanes the way of the first at branches after the last barrier.
+Kernel close_barrier_regions(const Kernel& kernel);
+
 /// Leaves only the arithmetic that means the same in OpenCL C: no signed overflow, no promotion
 /// of short integers, no arithmetic in 16-bit floats, no undefined conversion.
 Kernel lower_arithmetic(const KernelData& kernel);

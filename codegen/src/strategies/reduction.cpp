@@ -4,6 +4,7 @@
 
 #include "atomic_result.hpp"
 #include "fetchop/expr/evaluate.hpp"
+#include "passes/check.hpp"
 
 namespace fetchop {
 namespace {
@@ -151,11 +152,27 @@ void Copies::merge(const Grid& grid) const {
           frame_.needs_fill(array_) ? frame_.initial_value(array_, number) : cell.get(), total));
     // An untouched cell may not even exist: past a row's end, or behind a bad list entry.
     when(reduction_.is_touched(total), [&] {
+      if (frame_.kernel()[array_].jagged) check_merged_cell(frame_, cell);
       if (!frame_.variant.arrays[array_].layout.distinct)
         return reduction_.apply_atomically(cell, total);
       cell.set(reduction_.apply(cell.get(), total));
     });
   });
+}
+
+void check_merged_cell(Frame& frame, const Cell& cell) {
+  IrBuilder& ir = frame.ir();
+  const Node address = ir.kernel()[cell.place()];
+  const std::vector<Val> indices = operands_of(ir, address);
+  const std::vector<Val> extents = frame.extents(address.symbol);
+  if (frame.analysis.options.unchecked || indices.size() != extents.size()) return;
+  for (std::size_t at = 0; at < indices.size(); ++at) {
+    const bool is_in_row = at == 1 && frame.kernel()[address.symbol].jagged;
+    const Val extent = is_in_row ? Val{ir, ir.row_length(address.symbol, indices[0])} : extents[at];
+    if (indices[at].fixed() >= 0 && indices[at].fixed() < extent.fixed()) continue;
+    check_index(indices[at], extent,
+                {is_in_row ? FaultKind::row_index : FaultKind::index, address.symbol, at}, false);
+  }
 }
 
 void touch(Frame& frame, Id address) {

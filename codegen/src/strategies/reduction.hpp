@@ -81,6 +81,10 @@ class Copies {
   SymbolId scratch_;
 };
 
+/// Checks a cell before a merge updates it. After a fault, a partial may say that a cell was
+/// touched which does not exist.
+void check_merged_cell(Frame& frame, const Cell& cell);
+
 /// Keeps the checks that an access makes in its layout, when a strategy moves the access itself.
 void touch(Frame& frame, Id address);
 

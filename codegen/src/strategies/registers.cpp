@@ -89,6 +89,7 @@ class Registers final : public Tactic {
           const Cell cell = address == Id::none
                                 ? frame_.cell_at(array_, frame_.number(0))
                                 : Cell{frame_.ir(), frame_.rewriter().copy(address)};
+          check_merged_cell(frame_, cell);
           cell.set(reduction_.apply(cell.get(), sum));
         });
       }

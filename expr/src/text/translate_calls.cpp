@@ -43,7 +43,14 @@ std::optional<Term> Translator::call(Ref ref, Wish wish) {
     const Scalar bits = bytes_of(built->scalar) >= 4 && has_float_literal(argument)
                             ? (bytes_of(built->scalar) == 4 ? Scalar::f32 : Scalar::f64)
                             : unsigned_of(built->scalar);
-    pieces.push_back(value(argument, reinterpreted ? bits : built->scalar));
+    // `i32(2.5)` asks for a literal of that type, but `i32(c ? 2.5 : 1.5)` for a conversion.
+    const Kind kind = tree_[argument].kind;
+    const bool converts = !is_float(built->scalar) &&
+                          (kind == Kind::conditional || kind == Kind::call) &&
+                          has_float_literal(argument);
+    pieces.push_back(value(argument, reinterpreted ? bits
+                                     : converts    ? Scalar::f32
+                                                   : built->scalar));
   }
   widens_ = outer_widens;
   if (reinterpreted) return term::bitcast(at(ref), *reinterpreted, pieces[0]);
@@ -58,6 +65,7 @@ Term Translator::operation(Ref ref, Op op, std::span<const Ref> arguments, Wish 
       row.signature != Signature::scaled)
     wish.reset();
   if (row.kinds == Kinds::floats && !(wish && is_float(*wish))) wish = Scalar::f32;
+  if (wish && !includes(row.kinds, *wish)) wish.reset();
   const Scalar working = shared_type(typed_alike(op, arguments), wish);
   std::vector<Term> operands;
   for (const Ref argument : arguments) {

@@ -25,19 +25,16 @@ Integer bitwise(const Integer& a, const Integer& b, Combine combine) {
 
 /// Empty for what is better left to the typed operation and its checks.
 std::optional<Integer> combine(Op op, const Integer& a, const Integer& b) {
-  const bool counts = b >= 0 && b < 64;
+  const bool counts = b >= 0;
+  const auto count = static_cast<unsigned>(std::clamp<Integer>(b, 0, max_bits + 1));
   switch (op) {
     case Op::add: return a + b;
     case Op::sub: return a - b;
     case Op::mul: return a * b;
     case Op::div: return b == 0 ? std::nullopt : std::optional<Integer>{a / b};
     case Op::rem: return b == 0 ? std::nullopt : std::optional<Integer>{a % b};
-    case Op::shl:
-      return counts ? std::optional<Integer>{a * (Integer{1} << static_cast<unsigned>(b))}
-                    : std::nullopt;
-    case Op::shr:
-      return counts && a >= 0 ? std::optional<Integer>{a >> static_cast<unsigned>(b)}
-                              : std::nullopt;
+    case Op::shl: return counts ? std::optional<Integer>{a * (Integer{1} << count)} : std::nullopt;
+    case Op::shr: return counts && a >= 0 ? std::optional<Integer>{a >> count} : std::nullopt;
     case Op::bit_and: return bitwise(a, b, std::bit_and{});
     case Op::bit_or: return bitwise(a, b, std::bit_or{});
     case Op::bit_xor: return bitwise(a, b, std::bit_xor{});

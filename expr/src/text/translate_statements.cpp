@@ -148,10 +148,20 @@ bool Translator::returns_early(Ref ref, bool is_last) const {
          });
 }
 
+bool Translator::breaks_out(Ref ref) const {
+  const Node& node = tree_[ref];
+  if (node.kind == Kind::simple) return text(node[0]) == "break";
+  const bool is_same_loop =
+      node.kind == Kind::block || node.kind == Kind::if_ || node.kind == Kind::labelled;
+  return is_same_loop &&
+         std::ranges::any_of(node.children, [this](Ref child) { return breaks_out(child); });
+}
+
 bool Translator::always_returns(Ref ref) const {
   const Node& node = tree_[ref];
   switch (node.kind) {
     case Kind::simple: return text(node[0]) == "return";
+    case Kind::while_: return text(node[0]) == "true" && !breaks_out(node[1]);
     case Kind::if_: return always_returns(node[1]) && always_returns(node[2]);
     case Kind::block: return !node.children.empty() && always_returns(node.children.back());
     default: return false;

@@ -74,6 +74,7 @@ class Translator {
   void return_statement(Ref ref);
   std::optional<Term> inline_body(Ref body, std::optional<Type> result_type, Scope arguments);
   [[nodiscard]] bool returns_early(Ref ref, bool is_last) const;
+  [[nodiscard]] bool breaks_out(Ref ref) const;
   [[nodiscard]] bool always_returns(Ref ref) const;
 
   // Expressions: translate_expressions.cpp.
