@@ -33,7 +33,7 @@ std::string direct_source(const std::string& text) {
   return generate(parse_kernel(text), Target::gpu(), {.strategy = Strategy::direct}).source();
 }
 
-/// Whether clang takes the plan for a `machine`, and the command `assemble` then its assembly.
+/// Whether clang takes the plan for a `machine`, and `assemble` then reads its assembly.
 bool compiles(const Plan& plan, const std::string& machine, const std::string& assemble = "true") {
   const std::string stem = fs::path{testing::TempDir()} / ("fetchop-" + std::to_string(getpid()));
   std::ofstream{stem + ".cl"} << plan.source();
@@ -171,13 +171,16 @@ TEST(Source, CompilesForAmdGpus) {
 
 TEST(Source, AssemblesForNvidiaGpus) {
   std::string all;
-  for (const Plan& plan : gpu_plans(Target::nvidia())) {
-    EXPECT_TRUE(compiles(plan,
-                         "--target=nvptx64-nvidia-nvcl -Wno-linker-warnings -Xclang "
-                         "-cl-ext=+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics "
-                         "-march=sm_80 -Xclang -target-feature "
-                         "-Xclang +ptx70 -Xclang -mlink-builtin-bitcode -Xclang " FETCHOP_LIBCLC,
-                         FETCHOP_PTXAS " -arch=sm_90 -o /dev/null"))
+  for (Plan& plan : gpu_plans(Target::nvidia())) {
+    // libclc stands in for the driver's built-in functions, but lacks these two.
+    plan.opencl.insert(0,
+                       "#define atom_cmpxchg __sync_val_compare_and_swap\n#define atom_min(p, v) "
+                       "__atomic_fetch_min(p, v, 0)\n");
+    const std::string machine =
+        "--target=nvptx64-nvidia-nvcl -march=sm_80 -Xclang -target-feature -Xclang +ptx70 -Xclang "
+        "-cl-ext=+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics -Wno-linker-warnings "
+        "-Xclang -mlink-builtin-bitcode -Xclang " FETCHOP_LIBCLC;
+    EXPECT_TRUE(compiles(plan, machine, FETCHOP_PTXAS " -arch=sm_90 -o /dev/null"))
         << plan.source();
     all += plan.source();
   }

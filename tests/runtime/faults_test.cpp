@@ -128,6 +128,13 @@ TEST_P(Faults, ALaneThatFaultsStillReachesEveryBarrier) {
   EXPECT_THAT(fault(), HasSubstr("is out of range for 'a', whose extent in dimension 0 is 4"));
 }
 
+TEST_P(Faults, AGroupThatFaultsTogetherLeavesItsLoops) {
+  run("kernel k(in a: i32[n]) { groups g < 2 lanes t < 8 { var j = g; while a[j] != 7 { barrier; j "
+      "+= 1; } } }",
+      queue.upload({1, 2, 3}));
+  EXPECT_THAT(fault(), HasSubstr("index 3 is out of range for 'a'"));
+}
+
 TEST_P(Faults, ManyChecksInARowRaiseNoFalseAlarm) {
   std::string body;
   for (int at = 0; at < 90; ++at) body += "a[k[i] + " + std::to_string(at) + "] += 1;";

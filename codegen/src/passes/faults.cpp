@@ -1,8 +1,8 @@
 // A lane that faults returns, or leaves the block that the schedule has marked for it.
 //
-// Neither will do when the user's own barriers follow. There a check that all lanes fail together
-// still returns, but any other only sets a flag. The lane then runs on to every barrier, touching
-// no memory and leaving its loops.
+// Neither will do when the user's own barriers follow. There a check only sets a flag, and the lane
+// runs on to every barrier, touching no memory and leaving its loops. What all lanes do together
+// must stay in step, so that stops only for a check that all lanes have failed together.
 
 #include <algorithm>
 
@@ -65,8 +65,8 @@ class FaultLowerer {
       const bool escapes =
           (node.op == Op::leave || node.op == Op::return_) && uniformity.is_converged(id);
       const bool assigns = node.op == Op::assign && uniformity.is_uniform(node[0]);
-      if (node.op != Op::barrier && !escapes && !assigns) continue;
-      const Id outside = node[0] == Id::none ? Id{} : node[0];
+      if (node.op != Op::barrier && node.op != Op::subgroup && !escapes && !assigns) continue;
+      const Id outside = assigns || node.op == Op::leave ? node[0] : Id{};
       for (Id loop = kernel_.loop_around(id); loop != Id::none && loop > outside;
            loop = kernel_.loop_around(loop))
         steers_[loop] = true;
@@ -116,20 +116,21 @@ class FaultLowerer {
       ir_.append(report);
       if (const Id block = catcher(id); block != Id::none) {
         ir_.leave(rewriter_[block]);
-      } else if (runs_on(id) && !is_collective(id)) {
+      } else if (runs_on(id)) {
         faulted_.set(constant(ir_, Constant::of(true)));
+        if (is_collective(id)) halted_.set(constant(ir_, Constant::of(true)));
       } else {
         ir_.jump(Op::return_);
       }
     });
   }
 
-  Id unless_faulted(Id id) {
+  Id unless(const Cell& flag, Id id) {
     const Scalar type = kernel_[id].type;
     const bool yields = type != Scalar::none && is_used_[id];
     const Cell result =
         yields ? Cell::variable("value", constant(ir_, Constant::from_bits(type, 0))) : Cell{};
-    when(!faulted_.get(), [&] {
+    when(!flag.get(), [&] {
       const Val value{ir_, rewriter_.copy(id)};
       if (yields) result.set(value);
     });
@@ -140,6 +141,7 @@ class FaultLowerer {
     const Node& node = kernel_[id];
     if (uniformity_ && id == next(kernel_.axes.back())) {
       faulted_ = Cell::variable("faulted", constant(ir_, Constant::of(false)));
+      halted_ = Cell::variable("halted", constant(ir_, Constant::of(false)));
       is_used_ = PerNode<bool>(kernel_.nodes.size());
       for (const Node& user : kernel_.nodes) {
         for (const Id operand : user.operands()) is_used_[operand] = true;
@@ -151,7 +153,7 @@ class FaultLowerer {
     }
     if (node.op == Op::check) {
       lower_check(id);
-      may_have_faulted_ = may_have_faulted_ || (runs_on(id) && !is_collective(id));
+      may_have_faulted_ = may_have_faulted_ || runs_on(id);
       return Id::none;
     }
     if (!uniformity_ || !kernel_.body().contains(id) || has_returned_) return std::nullopt;
@@ -160,10 +162,10 @@ class FaultLowerer {
         may_have_faulted_ = may_have_faulted_ || kernel_[inner].op == Op::check;
     }
     if (!may_have_faulted_) return std::nullopt;
-    if (is_access(node.op) && !is_collective(id)) return unless_faulted(id);
-    if (!is_loop(node.op) || steers_[id]) return std::nullopt;
+    if (is_access(node.op)) return unless(is_collective(id) ? halted_ : faulted_, id);
+    if (!is_loop(node.op)) return std::nullopt;
     const Id loop = rewriter_.copy(id);
-    when(faulted_.get(), [&] { ir_.jump(Op::break_); });
+    when((steers_[id] ? halted_ : faulted_).get(), [&] { ir_.jump(Op::break_); });
     return loop;
   }
 
@@ -182,6 +184,8 @@ class FaultLowerer {
   PerNode<bool> steers_;
   PerNode<bool> is_used_;
   Cell faulted_;
+  /// The same in all lanes.
+  Cell halted_;
   bool may_have_faulted_ = false;
   bool has_returned_ = false;
 };
@@ -190,9 +194,13 @@ class FaultLowerer {
 
 Kernel lower_faults(const Kernel& kernel, const Target& target, Plan& plan) {
   const auto checks = std::ranges::count(kernel->nodes, Op::check, &Node::op);
-  return checks == 0
-             ? kernel
-             : FaultLowerer{*kernel, plan, target.nests_exits && checks > max_nested_exits}.run();
+  // Intel's compiler loses assignments on the way from a jump to a subgroup function.
+  const bool converges = target.subgroups != Extension::ptx &&
+                         std::ranges::count(kernel->nodes, Op::subgroup, &Node::op) > 0;
+  return checks == 0 ? kernel
+                     : FaultLowerer{*kernel, plan,
+                                    converges || (target.nests_exits && checks > max_nested_exits)}
+                           .run();
 }
 
 }  // namespace fetchop

@@ -24,7 +24,7 @@ class LaneLoop {
         body_{body},
         tactics_{tactics},
         part_{part},
-        step_{frame.number(0), mode} {
+        step_{grid.lane, mode} {
     converges_ =
         mode != Step::Mode::counting &&
         std::ranges::any_of(tactics, [](const auto& entry) { return entry.second->converges(); });

@@ -34,9 +34,10 @@ LaneScatter::LaneScatter(Frame& frame, SymbolId array)
   }
 }
 
-void LaneScatter::before_item(const Step& /*step*/) {
+/// Idle lanes differ from each other, and so never count as alike.
+void LaneScatter::before_item(const Step& step) {
   for (auto& [site, pending] : pending_) {
-    pending = {Cell::variable(frame_.name(array_, "_cell"), frame_.number(-1)),
+    pending = {Cell::variable(frame_.name(array_, "_cell"), frame_.number(-1) - step.place),
                Cell::variable(frame_.name(array_, "_partial"), reduction_.identity(frame_.ir()))};
   }
 }
@@ -60,25 +61,35 @@ Val LaneScatter::collective(Collective kind, Scalar type, std::initializer_list<
   return {frame_.ir(), frame_.ir().append(node)};
 }
 
-void LaneScatter::after_item() {
+void LaneScatter::combine(const Pending& pending) {
   const AtomicOp combiner = reduction_.atomic();
   const Collective fold = combiner == AtomicOp::add   ? Collective::add
                           : combiner == AtomicOp::min ? Collective::min
                                                       : Collective::max;
+  const Val cell = pending.cell.get();
+  const Val own = pending.partial.get();
+  const Val is_like_first = cell.equals(collective(Collective::first, cell.type(), {cell}));
+  const Val are_alike = collective(Collective::all, Scalar::boolean, {is_like_first});
+  where_it_saves_work(are_alike, [&] {
+    // A sum of signed integers must wrap.
+    const Val operand = fold == Collective::add && is_signed(own.type()) ? own.bits() : own;
+    const Val total = collective(fold, operand.type(), {operand}).to(own.type());
+    const Val follows = !collective(Collective::is_leader, Scalar::boolean, {});
+    pending.partial.set(are_alike.pick(total, own));
+    pending.cell.set((are_alike & follows).pick(cell.like(-1), cell));
+  });
+}
+
+/// Drivers that emulate subgroups with barriers cannot take their functions in a branch.
+void LaneScatter::where_it_saves_work(Val condition, const std::function<void()>& emit) const {
+  if (frame_.analysis.target.subgroups != Extension::ptx) return emit();
+  when(condition, emit);
+}
+
+void LaneScatter::after_item() {
   for (const auto& entry : pending_) {
     const Pending& pending = entry.second;
-    when(is_contended(), [&] {
-      const Val cell = pending.cell.get();
-      const Val is_like_first = cell.equals(collective(Collective::first, cell.type(), {cell}));
-      when(collective(Collective::all, Scalar::boolean, {is_like_first}), [&] {
-        // A sum of signed integers must wrap.
-        const Val own = pending.partial.get();
-        const Val operand = fold == Collective::add && is_signed(own.type()) ? own.bits() : own;
-        pending.partial.set(collective(fold, operand.type(), {operand}).to(own.type()));
-        when(!collective(Collective::is_leader, Scalar::boolean, {}),
-             [&] { pending.cell.set(frame_.number(-1)); });
-      });
-    });
+    where_it_saves_work(is_contended(), [&] { combine(pending); });
     const Val cell = pending.cell.get();
     when(cell >= 0, [&] { deliver(cell, pending.partial.get()); });
   }

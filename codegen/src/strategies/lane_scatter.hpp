@@ -34,6 +34,8 @@ class LaneScatter : public Tactic {
     Cell cell;
     Cell partial;
   };
+  void combine(const Pending& pending);
+  void where_it_saves_work(Val condition, const std::function<void()>& emit) const;
   Val collective(Collective kind, Scalar type, std::initializer_list<Id> operands);
 
   std::map<Id, Pending> pending_;

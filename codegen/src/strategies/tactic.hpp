@@ -28,7 +28,7 @@ struct Step {
     counting,   ///< a run ahead of the real one, which adds up what tickets will take
   };
 
-  /// The item's place in its block.
+  /// The item's place in its block; on a GPU, its lane.
   Val place;
   Mode mode = Mode::plain;
 };

@@ -183,10 +183,11 @@ void tally_main(__global const int *restrict keys,
     }
     #pragma unroll
     for (int place = 0; place < 4; ++place) {
+      const int t2 = -1 - lane;
       const int i = batch + place * 256 + lane;
-      int sums_cell = -1;
+      int sums_cell = t2;
       float sums_partial = -0.0f;
-      int largest_cell = -1;
+      int largest_cell = t2;
       int largest_partial = INT_MIN;
       {
         if (i < n) {
@@ -194,34 +195,32 @@ void tally_main(__global const int *restrict keys,
           const float w = weights_ahead_1[place];
           if ((uint)k >= (uint)bins) {
             fetchop_fault(fault, first_site, k, (long)bins);
-            goto fetchop_done161;
+            goto fetchop_done162;
           }
           sums_cell = k;
           sums_partial = w;
-          const int t2 = as_int(w);
+          const int t3 = as_int(w);
           largest_cell = k;
-          largest_partial = (int)((uint)(t2 ^ ((t2 >> 31) & 2147483647)) + 8388607);
+          largest_partial = (int)((uint)(t3 ^ ((t3 >> 31) & 2147483647)) + 8388607);
           if (w > limit) {
             const uint old = atomic_add(&count_tile[0], 1u);
             if (old >= (uint)n) {
               fetchop_fault(fault, first_site + 1, old, (long)n);
-              goto fetchop_done161;
+              goto fetchop_done162;
             }
             heavy[old] = (long)i;
           }
         }
       }
-      fetchop_done161:;
+      fetchop_done162:;
       if (sums_replicas < 16) {
         const int first = fetchop_subgroup_first_i32(sums_cell);
         const bool all_ = fetchop_subgroup_all(sums_cell == first);
         if (all_) {
           const float add = fetchop_subgroup_add_f32(sums_partial);
-          sums_partial = add;
           const bool is_leader = fetchop_subgroup_is_leader();
-          if (!is_leader) {
-            sums_cell = -1;
-          }
+          sums_partial = all_ ? add : sums_partial;
+          sums_cell = (all_ && !is_leader) ? -1 : sums_cell;
         }
       }
       if (sums_cell >= 0) {
@@ -232,11 +231,9 @@ void tally_main(__global const int *restrict keys,
         const bool all_ = fetchop_subgroup_all(largest_cell == first);
         if (all_) {
           const int max_ = fetchop_subgroup_max_i32(largest_partial);
-          largest_partial = max_;
           const bool is_leader = fetchop_subgroup_is_leader();
-          if (!is_leader) {
-            largest_cell = -1;
-          }
+          largest_partial = all_ ? max_ : largest_partial;
+          largest_cell = (all_ && !is_leader) ? -1 : largest_cell;
         }
       }
       if (largest_cell >= 0) {
