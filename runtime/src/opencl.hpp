@@ -1,9 +1,7 @@
 #pragma once
 
-// NOLINTBEGIN(modernize-macro-to-enum): the bindings read these
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
-// NOLINTEND(modernize-macro-to-enum)
 #include <CL/opencl.hpp>
 #include <string_view>
 

@@ -12,7 +12,7 @@ class Libraries : public OnDevice {
   /// what is expected), on the device and on the host. Both must return 12 and leave `wanted`.
   template <class T, class... Operations>
   void expect(const std::vector<double>& wanted, Operations... operations) {
-    const auto apply = [](auto operation, auto pointer) {
+    const auto apply = [](auto operation, const auto& pointer) {
       constexpr std::size_t arity = info(decltype(operation)::op).arity;
       if constexpr (arity == 1) return operation(pointer);
       if constexpr (arity == 2) return operation(pointer, 5);
