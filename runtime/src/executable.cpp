@@ -77,7 +77,8 @@ void Executable::enqueue(Binding& binding, const Surroundings& surroundings,
     for (const SymbolId id : stage.arguments) {
       const Symbol& symbol = recipe[id];
       if (!symbol.is_scalar())
-        check(kernels_[at].setArg(position++, sizeof(cl_mem), &buffers_[id]),
+        check(kernels_[at].setArg(position++, sizeof(cl_mem),
+                                  static_cast<const void*>(&buffers_[id])),
               "set a kernel's argument");
       for (std::size_t component = 0; symbol.is_scalar() && component < symbol.type.components();
            ++component) {

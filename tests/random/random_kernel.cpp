@@ -276,7 +276,7 @@ class Author {
     // Devices differ in the bits of a NaN, and in the rounding of a division.
     const bool is_usable =
         includes(row.kinds, type) &&
-        !(is_float(type) && (row.op == AtomicOp::cmpxchg || row.op == AtomicOp::div));
+        (is_integer(type) || (row.op != AtomicOp::cmpxchg && row.op != AtomicOp::div));
     if (dice_.one_in(4)) return values_.push_back(ir_.load(place));
     if (!is_usable || dice_.one_in(4)) return ir_.store(place, expression(type, 0));
     if (dice_.one_in(4)) {

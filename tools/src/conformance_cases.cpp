@@ -139,7 +139,7 @@ class Judge {
 std::vector<Trial> trials_for(Scalar type, bool only_reductions) {
   std::vector<Trial> trials;
   for (const AtomicInfo& row : atomic_table) {
-    if (includes(row.kinds, type) && !(only_reductions && row.family == Family::none))
+    if (includes(row.kinds, type) && (!only_reductions || row.family != Family::none))
       trials.push_back({row.name, row.op});
   }
   if (!only_reductions)

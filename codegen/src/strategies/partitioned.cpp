@@ -148,8 +148,8 @@ Verdict assess_partitioned(const Case& subject) {
   if (!per_item) return Verdict::refused("a loop decides how many updates there are");
   if (subject.workload.arrays[subject.array].widest > narrow_limit)
     return Verdict::refused("the array has more than 2^30 cells");
-  const auto spare_pages =
-      static_cast<double>(subject.workload.workers * (subject.cells() / bucket_cells + 4));
+  const i64 spare_pages_each = subject.cells() / bucket_cells + 4;
+  const auto spare_pages = static_cast<double>(subject.workload.workers * spare_pages_each);
   const double entries =
       static_cast<double>(subject.workload.items) * static_cast<double>(*per_item) +
       spare_pages * page_entries;

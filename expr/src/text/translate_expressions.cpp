@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "translator.hpp"
 
 namespace fetchop::syntax {
@@ -149,10 +151,11 @@ Term Translator::binary(Ref ref, Wish wish) {
     left = node[0];
   }
   Term result = value(left, wish);
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    const Node& node = tree_[step->ref];
+  std::ranges::reverse(steps);
+  for (const Step& step : steps) {
+    const Node& node = tree_[step.ref];
     const auto right = [&] {
-      const Term operand = value(node[2], step->right_wish);
+      const Term operand = value(node[2], step.right_wish);
       at(node[1]);
       return operand;
     };

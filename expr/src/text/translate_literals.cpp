@@ -65,10 +65,11 @@ Translator::Wish Translator::own_type(Ref ref) {
          !own_types_.contains(tree_[pending.back()][0]))
     pending.push_back(tree_[pending.back()][0]);
   Wish type;
-  for (auto link = pending.rbegin(); link != pending.rend(); ++link) {
-    type = own_type_uncached(*link);
+  std::ranges::reverse(pending);
+  for (const Ref link : pending) {
+    type = own_type_uncached(link);
     if (widens_ && type && is_integer(*type)) type = Scalar::i64;
-    own_types_.emplace(*link, type);
+    own_types_.emplace(link, type);
   }
   return type;
 }

@@ -116,7 +116,7 @@ class Translator {
   Scalar shared_type(std::span<const Ref> refs, Wish wish);
   bool has_float_literal(Ref ref);
   /// The value of an expression of integer literals, which must fit `type`.
-  std::optional<Term> integer_literal(Ref ref, Scalar type);
+  std::optional<Term> integer_literal(Ref root, Scalar type);
   /// The operands down the left side of `a + b + c`, which is too long to recurse on.
   [[nodiscard]] std::vector<Ref> left_spine(Ref ref) const;
 
