@@ -44,11 +44,13 @@ need() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Options stay set in build/, so one command does not undo another's work.
+# Options stay set in build/, so one command does not undo another's work. The speed lies in the
+# generated kernels, so -O3 would only make the build longer.
 configure() {
   local first=()
   [[ -f build/CMakeCache.txt ]] ||
-    first=(-G Ninja -DFETCHOP_TESTS=OFF -DFETCHOP_BENCH=OFF "-DFETCHOP_STRICT=${CI:-OFF}")
+    first=(-G Ninja -DFETCHOP_TESTS=OFF -DFETCHOP_BENCH=OFF "-DFETCHOP_STRICT=${CI:-OFF}"
+      "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG")
   cmake -S . -B build --log-level=WARNING "${first[@]}" "$@" >/dev/null
 }
 

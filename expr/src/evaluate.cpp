@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -171,7 +172,7 @@ HostValues::HostValues(const KernelData& kernel, std::vector<Constant>& scalars)
       values_[id] = scalars[kernel[node.symbol].slot + node.detail];
     } else if (node.op <= Op::bitcast) {
       std::array<Constant, 3> known;
-      const std::span operands{known.data(), node.operands().size()};
+      const std::span operands{known.data(), std::min(node.operands().size(), known.size())};
       bool complete = true;
       for (std::size_t at = 0; at < operands.size(); ++at) {
         operands[at] = values_[node[at]];
