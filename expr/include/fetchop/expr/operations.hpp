@@ -6,100 +6,133 @@
 
 #include "fetchop/expr/type.hpp"
 
+// clang-format off: it never settles on lists this long.
 // Functions with a node of their own, which OpenCL C has under the same name.
 // X(name, arity, operand kinds, signature)
-#define FETCHOP_BUILTINS(X)                                                                        \
-  X(min, 2, numbers, same)                                                                         \
-  X(max, 2, numbers, same)                                                                         \
-  X(abs, 1, numbers, same)                                                                         \
-  X(acos, 1, floats, same)                                                                         \
-  X(acosh, 1, floats, same)                                                                        \
-  X(acospi, 1, floats, same)                                                                       \
-  X(asin, 1, floats, same)                                                                         \
-  X(asinh, 1, floats, same)                                                                        \
-  X(asinpi, 1, floats, same)                                                                       \
-  X(atan, 1, floats, same)                                                                         \
-  X(atanh, 1, floats, same)                                                                        \
-  X(atanpi, 1, floats, same)                                                                       \
-  X(atan2, 2, floats, same)                                                                        \
-  X(atan2pi, 2, floats, same) X(cbrt, 1, floats, same) X(ceil, 1, floats, same)                    \
-      X(copysign, 2, floats, same) X(cos, 1, floats, same) X(cosh, 1, floats, same) X(             \
-          cospi, 1, floats, same) X(erf, 1, floats, same) X(erfc, 1, floats, same)                 \
-          X(exp, 1, floats, same) X(exp2, 1, floats, same) X(exp10, 1, floats, same) X(            \
-              expm1, 1, floats, same) X(fdim, 2, floats, same) X(floor, 1, floats, same)           \
-              X(fma, 3, floats, same) X(hypot, 2, floats, same) X(ilogb, 1, floats, exponent) X(   \
-                  ldexp, 2, floats, scaled) X(lgamma, 1, floats, same) X(log, 1, floats, same)     \
-                  X(log2, 1, floats, same) X(log10, 1, floats, same) X(log1p, 1, floats, same)     \
-                      X(logb, 1, floats, same) X(maxmag, 2, floats, same)                          \
-                          X(minmag, 2, floats, same) X(nextafter, 2, floats, same) X(              \
-                              pow, 2, floats, same) X(pown, 2, floats, scaled)                     \
-                              X(powr, 2, floats, same) X(remainder, 2, floats, same)               \
-                                  X(rint, 1, floats, same) X(rootn, 2, floats, scaled)             \
-                                      X(round, 1, floats, same) X(rsqrt, 1, floats, same) X(       \
-                                          sin, 1, floats, same) X(sinh, 1, floats, same)           \
-                                          X(sinpi, 1, floats, same) X(sqrt, 1, floats, same) X(    \
-                                              tan, 1, floats,                                      \
-                                              same) X(tanh, 1, floats, same)                       \
-                                              X(tanpi, 1, floats, same) X(tgamma, 1, floats, same) \
-                                                  X(trunc, 1, floats, same) X(                     \
-                                                      degrees,                                     \
-                                                      1, floats, same) X(radians, 1, floats, same) \
-                                                      X(sign, 1, floats,                           \
-                                                        same) X(add_sat, 2, integers, same)        \
-                                                          X(sub_sat, 2, integers, same) X(         \
-                                                              mad_sat, 3, integers,                \
-                                                              same) X(hadd, 2, integers, same)     \
-                                                              X(rhadd, 2, integers, same)          \
-                                                                  X(mul_hi, 2, integers, same) X(  \
-                                                                      rotate, 2, integers, same)   \
-                                                                      X(clz, 1, integers, same)    \
-                                                                          X(popcount, 1, integers, \
-                                                                            same) X(isfinite, 1,   \
-                                                                                    floats, test)  \
-                                                                              X(isinf, 1, floats,  \
-                                                                                test)              \
-                                                                                  X(isnan, 1,      \
-                                                                                    floats, test)
+#define FETCHOP_BUILTINS(X)      \
+  X(min, 2, numbers, same)       \
+  X(max, 2, numbers, same)       \
+  X(abs, 1, numbers, same)       \
+  X(acos, 1, floats, same)       \
+  X(acosh, 1, floats, same)      \
+  X(acospi, 1, floats, same)     \
+  X(asin, 1, floats, same)       \
+  X(asinh, 1, floats, same)      \
+  X(asinpi, 1, floats, same)     \
+  X(atan, 1, floats, same)       \
+  X(atanh, 1, floats, same)      \
+  X(atanpi, 1, floats, same)     \
+  X(atan2, 2, floats, same)      \
+  X(atan2pi, 2, floats, same)    \
+  X(cbrt, 1, floats, same)       \
+  X(ceil, 1, floats, same)       \
+  X(copysign, 2, floats, same)   \
+  X(cos, 1, floats, same)        \
+  X(cosh, 1, floats, same)       \
+  X(cospi, 1, floats, same)      \
+  X(erf, 1, floats, same)        \
+  X(erfc, 1, floats, same)       \
+  X(exp, 1, floats, same)        \
+  X(exp2, 1, floats, same)       \
+  X(exp10, 1, floats, same)      \
+  X(expm1, 1, floats, same)      \
+  X(fdim, 2, floats, same)       \
+  X(floor, 1, floats, same)      \
+  X(fma, 3, floats, same)        \
+  X(hypot, 2, floats, same)      \
+  X(ilogb, 1, floats, exponent)  \
+  X(ldexp, 2, floats, scaled)    \
+  X(lgamma, 1, floats, same)     \
+  X(log, 1, floats, same)        \
+  X(log2, 1, floats, same)       \
+  X(log10, 1, floats, same)      \
+  X(log1p, 1, floats, same)      \
+  X(logb, 1, floats, same)       \
+  X(maxmag, 2, floats, same)     \
+  X(minmag, 2, floats, same)     \
+  X(nextafter, 2, floats, same)  \
+  X(pow, 2, floats, same)        \
+  X(pown, 2, floats, scaled)     \
+  X(powr, 2, floats, same)       \
+  X(remainder, 2, floats, same)  \
+  X(rint, 1, floats, same)       \
+  X(rootn, 2, floats, scaled)    \
+  X(round, 1, floats, same)      \
+  X(rsqrt, 1, floats, same)      \
+  X(sin, 1, floats, same)        \
+  X(sinh, 1, floats, same)       \
+  X(sinpi, 1, floats, same)      \
+  X(sqrt, 1, floats, same)       \
+  X(tan, 1, floats, same)        \
+  X(tanh, 1, floats, same)       \
+  X(tanpi, 1, floats, same)      \
+  X(tgamma, 1, floats, same)     \
+  X(trunc, 1, floats, same)      \
+  X(degrees, 1, floats, same)    \
+  X(radians, 1, floats, same)    \
+  X(sign, 1, floats, same)       \
+  X(add_sat, 2, integers, same)  \
+  X(sub_sat, 2, integers, same)  \
+  X(mad_sat, 3, integers, same)  \
+  X(hadd, 2, integers, same)     \
+  X(rhadd, 2, integers, same)    \
+  X(mul_hi, 2, integers, same)   \
+  X(rotate, 2, integers, same)   \
+  X(clz, 1, integers, same)      \
+  X(popcount, 1, integers, same) \
+  X(isfinite, 1, floats, test)   \
+  X(isinf, 1, floats, test)      \
+  X(isnan, 1, floats, test)
 
 // Functions that the builder writes out in simpler operations, so that no device can differ.
-#define FETCHOP_COMPOSITES(X)                                                                    \
-  X(clamp, 3, numbers, same)                                                                     \
-  X(mad, 3, numbers, same)                                                                       \
-  X(mix, 3, floats, same)                                                                        \
-  X(step, 2, floats, same)                                                                       \
-  X(smoothstep, 3, floats, same)                                                                 \
-  X(fract, 1, floats, same)                                                                      \
-  X(recip, 1, floats, same)                                                                      \
-  X(abs_diff, 2, integers, distance)                                                             \
-  X(mad_hi, 3, integers, same)                                                                   \
-  X(ctz, 1, integers, same)                                                                      \
-  X(upsample, 2, integers, joined)                                                               \
-  X(bitselect, 3, numbers, same)                                                                 \
-  X(signbit, 1, floats, test)                                                                    \
-  X(isnormal, 1, floats, test) X(islessgreater, 2, floats, test) X(isordered, 2, floats, test)   \
-      X(isunordered, 2, floats, test) X(any, 1, boolean, folded) X(all, 1, boolean, folded)      \
-          X(dot, 2, numbers, folded) X(length, 1, floats, folded) X(distance, 2, floats, folded) \
-              X(normalize, 1, floats, same) X(cross, 2, numbers, same)                           \
-                  X(transpose, 1, all, transposed) X(matmul, 2, numbers, product)
+#define FETCHOP_COMPOSITES(X)        \
+  X(clamp, 3, numbers, same)         \
+  X(mad, 3, numbers, same)           \
+  X(mix, 3, floats, same)            \
+  X(step, 2, floats, same)           \
+  X(smoothstep, 3, floats, same)     \
+  X(fract, 1, floats, same)          \
+  X(recip, 1, floats, same)          \
+  X(abs_diff, 2, integers, distance) \
+  X(mad_hi, 3, integers, same)       \
+  X(ctz, 1, integers, same)          \
+  X(upsample, 2, integers, joined)   \
+  X(bitselect, 3, numbers, same)     \
+  X(signbit, 1, floats, test)        \
+  X(isnormal, 1, floats, test)       \
+  X(islessgreater, 2, floats, test)  \
+  X(isordered, 2, floats, test)      \
+  X(isunordered, 2, floats, test)    \
+  X(any, 1, boolean, folded)         \
+  X(all, 1, boolean, folded)         \
+  X(dot, 2, numbers, folded)         \
+  X(length, 1, floats, folded)       \
+  X(distance, 2, floats, folded)     \
+  X(normalize, 1, floats, same)      \
+  X(cross, 2, numbers, same)         \
+  X(transpose, 1, all, transposed)   \
+  X(matmul, 2, numbers, product)
 
 // OpenCL's other names for the above. Its fast forms may be as precise as the plain ones, and are.
 // X(name, operation)
-#define FETCHOP_ALIASES(X)                                                                 \
-  X(fabs, abs)                                                                             \
-  X(fmin, min)                                                                             \
-  X(fmax, max)                                                                             \
-  X(fmod, rem)                                                                             \
-  X(mul24, mul)                                                                            \
-  X(mad24, mad)                                                                            \
-  X(isequal, eq)                                                                           \
-  X(isnotequal, ne)                                                                        \
-  X(isless, lt)                                                                            \
-  X(islessequal, le)                                                                       \
-  X(isgreater, gt)                                                                         \
-  X(isgreaterequal, ge)                                                                    \
-  X(fast_length, length)                                                                   \
-  X(fast_distance, distance) X(fast_normalize, normalize) FETCHOP_FAST_ALIASES(X, native_) \
-      FETCHOP_FAST_ALIASES(X, half_)
+#define FETCHOP_ALIASES(X)         \
+  X(fabs, abs)                     \
+  X(fmin, min)                     \
+  X(fmax, max)                     \
+  X(fmod, rem)                     \
+  X(mul24, mul)                    \
+  X(mad24, mad)                    \
+  X(isequal, eq)                   \
+  X(isnotequal, ne)                \
+  X(isless, lt)                    \
+  X(islessequal, le)               \
+  X(isgreater, gt)                 \
+  X(isgreaterequal, ge)            \
+  X(fast_length, length)           \
+  X(fast_distance, distance)       \
+  X(fast_normalize, normalize)     \
+  FETCHOP_FAST_ALIASES(X, native_) \
+  FETCHOP_FAST_ALIASES(X, half_)
 #define FETCHOP_FAST_ALIASES(X, prefix) \
   X(prefix##cos, cos)                   \
   X(prefix##divide, div)                \
@@ -111,7 +144,11 @@
   X(prefix##log10, log10)               \
   X(prefix##powr, powr)                 \
   X(prefix##recip, recip)               \
-  X(prefix##rsqrt, rsqrt) X(prefix##sin, sin) X(prefix##sqrt, sqrt) X(prefix##tan, tan)
+  X(prefix##rsqrt, rsqrt)               \
+  X(prefix##sin, sin)                   \
+  X(prefix##sqrt, sqrt)                 \
+  X(prefix##tan, tan)
+// clang-format on
 
 namespace fetchop {
 
