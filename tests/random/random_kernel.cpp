@@ -290,6 +290,8 @@ class Author {
     for (Id& operand : operands)
       operand = row.op == AtomicOp::div ? divisor(type, 1) : expression(type, 1);
     values_.push_back(ir_.atomic(row.op, place, operands));
+    // Without a plain access the array could be a reduction, whose rounding may be regrouped.
+    if (!is_integer(type)) ir_.store(place, ir_.load(place));
   }
 
   void block(int depth) {

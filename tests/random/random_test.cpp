@@ -55,10 +55,14 @@ class Experiment {
     }
     sizes.finish();
     scalars_ = sizes.scalars();
+    const auto effects = analyse_effects(Ranges{kernel_});
     for (const SymbolId id : kernel_.symbols.keys()) {
       if (!kernel_[id].is_array_parameter()) continue;
-      RandomView& view = views_[id] = random_view(dice_, kernel_[id], sizes.shape_of(id),
-                                                  random_.needs_distinct_cells.contains(id));
+      const Cells cells = find_plain_update(kernel_, effects[id]) != Id::none
+                              ? Cells::provably_distinct
+                          : random_.needs_distinct_cells.contains(id) ? Cells::distinct
+                                                                      : Cells::may_repeat;
+      RandomView& view = views_[id] = random_view(dice_, kernel_[id], sizes.shape_of(id), cells);
       const Scalar type = kernel_[id].type.scalar;
       // Runs of equal values make keys repeat.
       const i64 run = dice_.pick({1, 1, 40});

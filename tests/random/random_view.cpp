@@ -99,15 +99,15 @@ Base jagged(Dice& dice, const Shape& shape) {
 
 }  // namespace
 
-RandomView random_view(Dice& dice, const Symbol& array, const Shape& shape,
-                       bool needs_distinct_cells) {
-  const bool has_buckets = array.jagged || dice.one_in(5);
+RandomView random_view(Dice& dice, const Symbol& array, const Shape& shape, Cells cells) {
+  const bool is_direct = cells == Cells::provably_distinct;
+  const bool has_buckets = array.jagged || (dice.one_in(5) && !is_direct);
   std::vector<std::optional<std::vector<i32>>> lists(shape.size());
   Shape base_shape = shape;
   for (std::size_t at = 0; at < (has_buckets ? 1 : shape.size()); ++at) {
-    if (!dice.one_in(6)) continue;
+    if (!dice.one_in(6) || is_direct) continue;
     base_shape[at] =
-        needs_distinct_cells ? shape[at] + dice.between(0, 2) : dice.between(1, shape[at] + 2);
+        cells == Cells::distinct ? shape[at] + dice.between(0, 2) : dice.between(1, shape[at] + 2);
     std::vector<i32>& list =
         lists[at].emplace(static_cast<std::size_t>(std::max(base_shape[at], shape[at])));
     for (std::size_t entry = 0; entry < list.size(); ++entry)

@@ -16,8 +16,14 @@ struct RandomView {
   std::function<AnyArray(Queue&, const AnyArray& storage)> make;
 };
 
+enum class Cells {
+  may_repeat,
+  distinct,
+  /// A launch can see that they are, which a plain update needs.
+  provably_distinct,
+};
+
 /// The longest row of a jagged array is as long as `shape` says, and none is empty.
-RandomView random_view(Dice& dice, const Symbol& array, const Shape& shape,
-                       bool needs_distinct_cells);
+RandomView random_view(Dice& dice, const Symbol& array, const Shape& shape, Cells cells);
 
 }  // namespace fetchop::test
