@@ -62,8 +62,7 @@ Workload by_key(Reduction reduction, std::vector<i32> keys, i64 cells, std::stri
     workload.family = {};
     workload.goal = {};
   } else {
-    workload.openmp = [reduction, cells, keys = std::move(keys),
-                       values = std::move(values)](void* output) {
+    workload.openmp = [=, keys = std::move(keys), values = std::move(values)](void* output) {
       const std::span target{static_cast<T*>(output), static_cast<std::size_t>(cells)};
       if constexpr (std::integral<T>) {
         openmp::count_by_key(keys, target);

@@ -211,7 +211,7 @@ std::optional<Term> Translator::integer_literal(Ref root, Scalar type) {
       const auto right = self(self, tree_[*link][2]);
       needs_integers = *link == root && !includes(info(op).kinds, type);
       result = right ? combine(op, *result, *right) : std::nullopt;
-      if (result && abs(*result) >> max_bits != 0)
+      if (result && (abs(*result) >> max_bits) != 0)
         at(*link).refuse("this integer is too large for any type");
     }
     return result;
