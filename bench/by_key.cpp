@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "data.hpp"
@@ -90,6 +91,27 @@ Workload vector_sum(i64 items, i64 cells) {
           .is_right = close_to({expected})};
 }
 
+/// Its values have sizes over ten decades, as they would fill only one limb otherwise.
+template <class T>
+Workload exact_sum(i64 items, i64 cells, std::string_view spread) {
+  const std::vector<i32> keys = make_keys(spread, items, cells);
+  std::vector<T> values;
+  std::vector<double> expected(static_cast<std::size_t>(cells));
+  for (const f32 fraction : make_fractions(items)) {
+    const T size = std::exp2(-32 * fraction);
+    values.push_back(values.size() % 2 == 0 ? size : -size);
+    expected[static_cast<std::size_t>(keys[values.size() - 1])] += values.back();
+  }
+  Workload workload = by_key<T>(Reduction::sum, keys, cells, spread);
+  workload.inputs.back() = host_array(values);
+  // The peers round at each step. The tests check that ours is exact.
+  workload.is_right = close_to({expected}, 0.05);
+  workload.openmp = {};
+  workload.reproducible = true;
+  workload.goal = cells <= 4096 ? Goal{.over_peers = 2, .against = "global"} : Goal{};
+  return workload;
+}
+
 /// A view of new storage with the elements of `dense`.
 AnyArray in_layout(std::string_view layout, Queue& queue, const AnyArray& dense) {
   constexpr i64 bucket_rows = 1000;
@@ -165,6 +187,17 @@ std::vector<Entry> by_key_workloads(const std::string& key_file) {
   add(bf16{}, "sum bf16", Reduction::sum, "uniform", {1 << 16});
   entries.push_back(
       {"sum vec3<f32>, 4096 cells, uniform", [](i64 items) { return vector_sum(items, 4096); }});
+  const auto add_exact = [&]<class T>(T, std::string_view spread,
+                                      std::initializer_list<i64> sizes) {
+    for (const i64 cells : sizes) {
+      entries.push_back(
+          {fmt::format("exact {}, {} cells, {}", name_of(scalar_of<T>), size_name(cells), spread),
+           [=](i64 items) { return exact_sum<T>(items, cells, spread); }});
+    }
+  };
+  add_exact(f32{}, "uniform", {1, 256, 4096, 1 << 16, 1 << 20, 1 << 24});
+  add_exact(f32{}, "sorted", {4096});
+  add_exact(f64{}, "uniform", {256, 4096, 1 << 20});
   for (const std::string_view layout :
        {"contiguous", "strided", "indexed", "bucketed", "indexed bucketed"}) {
     entries.push_back({fmt::format("sum f32, 4096 cells, {} views", layout), [layout](i64 items) {

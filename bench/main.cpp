@@ -53,7 +53,13 @@ class Trial {
       bytes_ +=
           share * static_cast<double>(dense.size()) * static_cast<double>(symbol.type.bytes());
     }
-    runs_["fetchop"] = launcher({.strategy = strategy_named(settings.strategy)});
+    runs_["fetchop"] = launcher(
+        {.strategy = strategy_named(settings.strategy), .reproducible = workload.reproducible});
+    if (workload.reproducible) {
+      runs_["fetchop"]();
+      scratch_bytes_ = static_cast<double>(queue.statistics().scratch_bytes);
+      runs_["default"] = launcher({});
+    }
     if (settings.alone) return;
     runs_["direct"] = launcher({.strategy = Strategy::direct});
     runs_.merge(opencl_peers(queue, workload, arrays_, cleared_));
@@ -61,6 +67,8 @@ class Trial {
 
   /// The least that must move: each array once.
   [[nodiscard]] double bytes() const { return bytes_; }
+
+  [[nodiscard]] double scratch_bytes() const { return scratch_bytes_; }
 
   Times measure() {
     Times times;
@@ -91,6 +99,7 @@ class Trial {
   }
 
   Run launcher(const LaunchOptions& options) {
+    if (workload_.launcher) return workload_.launcher(queue_, arrays_, options);
     return [this, options, arguments = std::vector<Argument>{arrays_.begin(), arrays_.end()}] {
       queue_.launch(kernel_, arguments, options).wait();
     };
@@ -120,6 +129,7 @@ class Trial {
   std::vector<AnyArray> cleared_;
   std::map<std::string, Run> runs_;
   double bytes_ = 0;
+  double scratch_bytes_ = 0;
 };
 
 /// Bytes a millisecond: of reading on a CPU, and of copying on a GPU.
@@ -163,8 +173,11 @@ bool report(const std::string& name, const Workload& workload, const Times& time
   }
   std::vector<std::string> misses;
   const Goal goal = has_goals ? workload.goal : Goal{};
-  if (time_of("direct") > 0 && ours > 1.05 * time_of("direct"))
+  if (!workload.reproducible && time_of("direct") > 0 && ours > 1.05 * time_of("direct"))
     misses.emplace_back("slower than direct");
+  if (!goal.against.empty()) fastest = time_of(goal.against);
+  if (goal.against == "global" && ours > 4 * time_of("default"))
+    misses.emplace_back("over 4x default");
   if (fastest > 0 && fastest / ours < goal.over_peers &&
       (goal.of_bandwidth == 0 || of_bandwidth < goal.of_bandwidth))
     misses.push_back(fmt::format("under {}x peer", goal.over_peers));
@@ -178,7 +191,8 @@ bool report(const std::string& name, const Workload& workload, const Times& time
 
 bool run_workloads(const Device& device, const Settings& settings) {
   std::vector<Entry> entries = by_key_workloads(settings.keys);
-  std::ranges::move(other_workloads(), std::back_inserter(entries));
+  for (const auto more : {other_workloads, gradient_workloads})
+    std::ranges::move(more(), std::back_inserter(entries));
   std::erase_if(entries, [&](const Entry& entry) {
     return entry.name.find(settings.only) == std::string::npos;
   });
@@ -187,6 +201,8 @@ bool run_workloads(const Device& device, const Settings& settings) {
     throw ArgumentError{fmt::format("no workload has '{}' in its name", settings.only)};
 
   Queue queue{device};
+  // Before the other processes start, since they keep the cores busy while they load.
+  const double rate = bandwidth(queue);
   const bool on_gpu = !device.target().is_cpu();
   const auto peer_names = std::span{all_peers}.first(on_gpu ? all_peers.size() : cpu_peers);
   std::list<OutsidePeers> outside;
@@ -195,7 +211,6 @@ bool run_workloads(const Device& device, const Settings& settings) {
   if (!settings.cuda.empty()) outside.emplace_back(settings.cuda, "", on_gpu);
   std::string rule;
   for (std::size_t column = 0; column < peer_names.size() + 6; ++column) rule += "--:|";
-  const double rate = bandwidth(queue);
   fmt::print("{} ({}), {} compute units, {:.1f} GB/s\n", device.name(), device.driver(),
              device.target().compute_units, rate / 1e6);
   bool all_right = true;
@@ -206,13 +221,20 @@ bool run_workloads(const Device& device, const Settings& settings) {
         items, fmt::join(peer_names, " | "), rule);
     for (const Entry& entry : entries) {
       const Workload workload = entry.make(items);
-      Trial trial{queue, workload, settings};
+      // A queue of its own shows how much scratch the workload takes.
+      Queue own{device};
+      Trial trial{workload.reproducible ? own : queue, workload, settings};
       Times times = trial.measure();
+      const std::string name =
+          workload.reproducible
+              ? fmt::format("{} ({:.1f}x default, {:.0f} MiB)", entry.name,
+                            times["fetchop"] / times["default"], trial.scratch_bytes() / 0x1p20)
+              : entry.name;
       for (OutsidePeers& peers : outside) {
         if (items >= full_size) times.merge(peers.measure(workload));
       }
-      all_right = report(entry.name, workload, times, peer_names,
-                         trial.bytes() / times["fetchop"] / rate, items >= full_size && !on_gpu) &&
+      all_right = report(name, workload, times, peer_names, trial.bytes() / times["fetchop"] / rate,
+                         items >= full_size && !on_gpu) &&
                   all_right;
     }
   }

@@ -6,9 +6,6 @@
 
 namespace fetchop::bench {
 
-/// One way to solve a workload. It returns when the result is complete.
-using Run = std::function<void()>;
-
 /// The peers that run on the queue's device, by name: the kernels of `by_hand.cl` and
 /// Boost.Compute. `arrays` are the workload's inputs and outputs; those in `cleared` must be zeroed
 /// by each run.

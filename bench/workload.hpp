@@ -10,6 +10,9 @@ namespace fetchop::bench {
 
 using tools::HostArray;
 
+/// One way to solve a workload. It returns when the result is complete.
+using Run = std::function<void()>;
+
 /// The outputs of one run, as numbers.
 using Results = std::vector<std::vector<double>>;
 
@@ -21,6 +24,8 @@ struct Goal {
   double of_bandwidth = 0;
   /// Times the OpenMP yardstick, or 0.
   double over_openmp = 0;
+  /// The one peer that `over_peers` speaks of, where that is not the fastest.
+  std::string_view against{};
 };
 
 /// One problem, with its data and its right answer.
@@ -36,6 +41,10 @@ struct Workload {
   std::function<bool(Results&)> is_right{};
   /// Writes the first output.
   std::function<void(void*)> openmp{};
+  /// Runs it in another way than by launching `kernel`, which then only gives the arrays' types.
+  std::function<Run(Queue&, const std::vector<AnyArray>&, const LaunchOptions&)> launcher{};
+  /// Whether it runs in reproducible mode. `direct` and the peers do not.
+  bool reproducible = false;
   /// Replaces each array by a view with the same elements. Such a workload has no peers.
   std::function<AnyArray(Queue&, const AnyArray&)> view{};
   Goal goal{};
@@ -52,6 +61,7 @@ struct Entry {
 /// `key_file` is a `.npy` of `i32` keys, or empty.
 std::vector<Entry> by_key_workloads(const std::string& key_file);
 std::vector<Entry> other_workloads();
+std::vector<Entry> gradient_workloads();
 
 /// Launch cost, generation time and the disk cache.
 void measure_overheads(const Device& device);

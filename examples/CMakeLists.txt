@@ -1,4 +1,4 @@
-set(examples quickstart histogram compaction hash_table deposit components tiled_transpose)
+set(examples quickstart histogram compaction hash_table deposit components tiled_transpose fit)
 foreach(example IN LISTS examples)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE fetchop::fetchop)

@@ -15,6 +15,7 @@ constexpr int wrong_usage = 2;
 constexpr const char* examples = R"(Examples:
   fetchop run examples/tally.fop 'keys=[0,2,2]' 'weights=[1.5,2,4]' limit=3 bins=3
   fetchop run examples/degrees.fop edges=edges.npy nodes=8298 --save out_degree=out.npy
+  fetchop run examples/tally.fop 'keys=[0,2,2]' 'weights=[1.5,2,4]' limit=3 --grad 'sums=[1,2,3]'
   fetchop dump examples/tally.fop --target cpu
   fetchop explain examples/tally.fop n=1000000 bins=256)";
 
@@ -53,9 +54,12 @@ CLI::App& add_kernel_command(CLI::App& app, const std::string& name, const std::
       ->check(one_of(strategy_names));
   command.add_flag("--unchecked", request.unchecked,
                    "Leave out bounds checks and all other checks");
-  if (name != "run")
-    add_list(command, "--layout", request.layouts, "name=KIND",
-             "strided, indexed, bucketed or indexed-bucketed");
+  command.add_flag("--reproducible", request.reproducible,
+                   "The same bits on every run and device: exact sums, and tickets by index");
+  if (name == "run") return command;
+  add_list(command, "--layout", request.layouts, "name=KIND",
+           "strided, indexed, bucketed or indexed-bucketed");
+  command.add_flag("--adjoint", request.adjoint, "Show the kernels of the adjoint instead");
   return command;
 }
 
@@ -73,6 +77,8 @@ int run_command_line(int argc, char** argv) {
   CLI::App& run =
       add_kernel_command(app, "run", "Run a kernel and print the arrays that it writes", request);
   add_list(run, "--save", request.save, "name=FILE.npy", "Write that array to a file");
+  add_list(run, "--grad", request.seeds, "name=VALUE",
+           "The gradient of a written array; gives NAME.grad for each float input");
   run.add_option("--repeat", request.repeat,
                  "Time N launches after a warm-up, and print the median")
       ->type_name("N")

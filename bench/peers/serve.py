@@ -47,6 +47,8 @@ def main():
         for at, array in enumerate(inputs):
             array.flat = np.fromfile(FOLDER / f"in{at}", array.dtype)
         for name, peer in peers.items():
+            if family == "gradient" and name != "Warp":
+                continue
             prepared = peer.prepare(family, inputs, outputs, KEPT.get(family))
             if prepared is None:
                 continue

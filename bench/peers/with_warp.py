@@ -95,7 +95,30 @@ def warp_axpy(x: Reals, y: Reals):
     wp.atomic_add(y, wp.tid(), 3.0 * x[wp.tid()])
 
 
+@wp.kernel
+def warp_step(sources: Ints, targets: Ints, w: Reals, x: Reals, y: Reals):
+    e = wp.tid()
+    wp.atomic_add(y, targets[e], w[e] * x[sources[e]])
+
+
+def prepare_gradient(inputs, outputs):
+    sources, targets, w, x, seed = (wp.array(array, device=DEVICE) for array in inputs)
+    y, dw, dx = (wp.array(array, device=DEVICE) for array in outputs)
+    arrays = {"inputs": [sources, targets, w, x], "outputs": [y], "device": DEVICE}
+    adjoints = {"adj_inputs": [None, None, dw, dx], "adj_outputs": [seed], "adjoint": True}
+
+    def run():
+        y.zero_()
+        wp.launch(warp_step, len(w), **arrays)
+        wp.launch(warp_step, len(w), **arrays, **adjoints)
+        wp.synchronize_device(DEVICE)
+
+    return run, lambda: [array.numpy() for array in (y, dw, dx)]
+
+
 def prepare(family, inputs, outputs, kept):
+    if family == "gradient":
+        return prepare_gradient(inputs, outputs)
     given = [wp.array(array, device=DEVICE) for array in inputs]
     written = [wp.array(array, device=DEVICE) for array in outputs]
     domain = inputs[1].shape if family == "rows" else len(inputs[0])

@@ -81,12 +81,13 @@ std::optional<i64> Analysis::updates_per_item(SymbolId array) const {
 }
 
 Analysis::Analysis(const Kernel& analysed, const Target& for_target,
-                   const CompileOptions& with_options)
+                   const CompileOptions& with_options, std::vector<ExactSum> sums)
     : kernel{*analysed},
       target{for_target},
       options{with_options},
       ranges{kernel},
       effects{analyse_effects(ranges)},
+      exact_sums{std::move(sums)},
       regions{find_regions(kernel)},
       private_bytes{declared_bytes(kernel, Role::private_)},
       uncountable(kernel.symbols.size(), Id::none) {
@@ -127,6 +128,11 @@ void require_capabilities(const Analysis& analysis, const Variant& variant) {
     const bool is_plain =
         array.owned && variant.arrays[id].layout.distinct && !analysis.is_forced(Strategy::direct);
     if (array.atomic == Id::none || is_plain || target.missing_extension(type).empty()) continue;
+    if (kernel[id].type.is_exact()) {
+      refuse(kernel[array.atomic].position,
+             fmt::format("an exact sum needs the extension {}, which this device lacks",
+                         target.missing_extension(type)));
+    }
     refuse(kernel[array.atomic].position,
            fmt::format(
                "an atomic on {} needs the extension {}, which this device lacks; use a 32-bit type",

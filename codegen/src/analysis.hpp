@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exact/exact_sum.hpp"
 #include "fetchop/codegen/generator.hpp"
 
 namespace fetchop {
@@ -12,9 +13,17 @@ inline constexpr i64 narrow_limit = i64{1} << 30;
 /// The trips of a loop that is short, constant and plain enough to be written out.
 std::optional<i64> unrolled_trips(const KernelData& kernel, Id loop);
 
+/// Whether a node is an atomic that adds one.
+inline bool is_unit_step(const KernelData& kernel, const Node& node) {
+  return node.op == Op::atomic &&
+         (node.atomic() == AtomicOp::inc ||
+          (node.atomic() == AtomicOp::add && kernel.integer(node[1]) == 1));
+}
+
 /// What is known of a kernel on a target before any launch.
 struct Analysis {
-  Analysis(const Kernel& analysed, const Target& for_target, const CompileOptions& with_options);
+  Analysis(const Kernel& analysed, const Target& for_target, const CompileOptions& with_options,
+           std::vector<ExactSum> sums = {});
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
   ~Analysis() = default;
@@ -25,6 +34,8 @@ struct Analysis {
   CompileOptions options;
   Ranges ranges;
   PerSymbol<ArrayEffects> effects;
+  /// In a form that `to_limbs` has made.
+  std::vector<ExactSum> exact_sums;
 
   /// A stretch of the body that runs some number of times an item: the body itself, or a loop.
   struct Region {
@@ -61,6 +72,15 @@ struct Analysis {
            (target.subgroups != Extension::ptx || lanes % 32 == 0);
   }
   [[nodiscard]] bool is_forced(Strategy strategy) const { return options.strategy == strategy; }
+  [[nodiscard]] bool orders_tickets() const {
+    return options.reproducible || options.ordered_tickets;
+  }
+  /// Whether the options ask for the array's old values to go by index.
+  [[nodiscard]] bool needs_order(SymbolId array, const Layout& layout) const {
+    const ArrayEffects& uses = effects[array];
+    return orders_tickets() && uses.used_old_value != Id::none && uses.fixed_cells &&
+           !(uses.owned && layout.distinct);
+  }
   /// Items go to cores in long chunks, not to lanes.
   [[nodiscard]] bool runs_in_chunks() const {
     return target.is_cpu() && !kernel.has_groups() && !is_forced(Strategy::direct);

@@ -6,7 +6,15 @@
 namespace fetchop {
 namespace {
 
-Strategy best_of(const Verdicts& verdicts, std::optional<Strategy> forced) {
+Strategy best_of(const Verdicts& verdicts, const Case& subject) {
+  const Analysis& analysis = subject.analysis;
+  if (analysis.needs_order(subject.array, subject.layout)) {
+    const Verdict& verdict = verdicts[static_cast<u8>(Strategy::ordered)];
+    if (verdict.is_legal()) return Strategy::ordered;
+    throw CapabilityError{analysis.kernel.locate(subject.effects().used_old_value),
+                          "old values cannot go by index, since " + std::string{verdict.obstacle}};
+  }
+  const std::optional<Strategy> forced = analysis.options.strategy;
   if (forced && verdicts[static_cast<u8>(*forced)].is_legal()) return *forced;
   std::size_t best = 0;
   for (std::size_t at = 1; at < verdicts.size(); ++at) {
@@ -64,6 +72,8 @@ Variant choose_variant(const Analysis& analysis, const Situation& situation,
     settled = true;
     variant.windowed = false;
     i64 scratch_left = analysis.scratch_budget();
+    for (const ExactSum& sum : analysis.exact_sums)
+      scratch_left -= sum.is_kept() ? 0 : workload.arrays[sum.limbs].cells * bytes_of(Scalar::i64);
     for (const SymbolId id : ids) {
       if (analysis.effects[id].atomic == Id::none) continue;
       Strategy& strategy = variant.arrays[id].strategy;
@@ -88,7 +98,7 @@ Variant choose_variant(const Analysis& analysis, const Situation& situation,
                                  !analysis.target.is_cpu();
         if (verdicts != nullptr && !is_outdated) (*verdicts)[id][at] = opinions[at];
       }
-      strategy = variant.serial ? Strategy::serial : best_of(opinions, analysis.options.strategy);
+      strategy = variant.serial ? Strategy::serial : best_of(opinions, subject);
       variant.arrays[id].settles = strategy == Strategy::private_copies && settles_early(subject);
       scratch_left -= opinions[static_cast<u8>(strategy)].scratch_bytes;
       if (strategy == Strategy::local_copies)

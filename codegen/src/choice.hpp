@@ -69,6 +69,7 @@ using Verdicts = std::array<Verdict, strategy_names.size()>;
 Variant choose_variant(const Analysis& analysis, const Situation& situation,
                        const Workload& workload, PerSymbol<Verdicts>* verdicts = nullptr);
 
-std::string explain_choice(const Analysis& analysis, const Situation& situation);
+std::string explain_choice(const Analysis& analysis, const Situation& situation,
+                           const Workload& workload);
 
 }  // namespace fetchop

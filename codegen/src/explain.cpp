@@ -38,9 +38,9 @@ std::string describe(const KernelData& kernel, const Verdict& verdict, double up
 
 }  // namespace
 
-std::string explain_choice(const Analysis& analysis, const Situation& situation) {
+std::string explain_choice(const Analysis& analysis, const Situation& situation,
+                           const Workload& workload) {
   const KernelData& kernel = analysis.kernel;
-  const Workload workload{analysis, situation};
   PerSymbol<Verdicts> verdicts(kernel.symbols.size());
   const Variant variant = choose_variant(analysis, situation, workload, &verdicts);
   require_capabilities(analysis, variant);
@@ -71,7 +71,9 @@ std::string explain_choice(const Analysis& analysis, const Situation& situation)
     }
     print("  how: {}\n", strategy_info(chosen).summary);
     const double updates = workload.arrays[id].updates;
-    if (analysis.is_forced(chosen)) {
+    if (chosen == Strategy::ordered && analysis.orders_tickets()) {
+      print("  why: old values must go by index\n");
+    } else if (analysis.is_forced(chosen)) {
       print("  why: it was asked for\n");
     } else if (chosen == Strategy::serial) {
       print(

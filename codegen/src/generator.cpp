@@ -1,35 +1,43 @@
 #include "fetchop/codegen/generator.hpp"
 
-#include "choice.hpp"
 #include "fetchop/expr/text.hpp"
+#include "forms.hpp"
 #include "opencl/program_text.hpp"
+#include "order.hpp"
 #include "passes/passes.hpp"
 #include "schedule/schedule.hpp"
 
 namespace fetchop {
 
 Generator::Generator(const Kernel& kernel, const Target& target, const CompileOptions& options)
-    : analysis_{std::make_shared<const Analysis>(kernel, target, options)} {}
+    : forms_{std::make_shared<const Forms>(kernel, target, options)} {}
 
-const KernelData& Generator::kernel() const { return analysis_->kernel; }
+const KernelData& Generator::kernel() const { return forms_->written.kernel; }
 
-const ArrayEffects& Generator::effects(SymbolId array) const { return analysis_->effects[array]; }
+const ArrayEffects& Generator::effects(SymbolId array) const {
+  return forms_->written.effects[array];
+}
 
-i64 Generator::scratch_budget() const { return analysis_->scratch_budget(); }
+i64 Generator::scratch_budget() const { return forms_->written.scratch_budget(); }
 
 bool Generator::items_own_both(SymbolId a, SymbolId b) const {
   std::vector<Id> accesses = effects(a).accesses;
   accesses.insert(accesses.end(), effects(b).accesses.begin(), effects(b).accesses.end());
-  return items_own_cells(analysis_->ranges, accesses);
+  return items_own_cells(forms_->written.ranges, accesses);
 }
 
 Variant Generator::choose(const Situation& situation) const {
-  return choose_variant(*analysis_, situation, Workload{*analysis_, situation});
+  Variant variant;
+  forms_->visit(situation, [&variant](const Forms::Launch& launch) {
+    variant = choose_variant(launch.analysis, launch.situation, launch.workload);
+    variant.piece_bits = launch.piece_bits;
+  });
+  return variant;
 }
 
 /// The way from a kernel to OpenCL C, top to bottom.
 Plan Generator::plan(const Variant& variant) const {
-  const Analysis& analysis = *analysis_;
+  const Analysis& analysis = forms_->of(variant);
   require_capabilities(analysis, variant);
   const Kernel checked = unroll_loops(insert_checks(analysis, variant), analysis);
   Plan plan = schedule(*checked, analysis, variant);
@@ -45,7 +53,11 @@ Plan Generator::plan(const Variant& variant) const {
 }
 
 std::string Generator::explain(const Situation& situation) const {
-  return explain_choice(*analysis_, situation);
+  std::string text;
+  forms_->visit(situation, [&text](const Forms::Launch& launch) {
+    text = explain_choice(launch.analysis, launch.situation, launch.workload);
+  });
+  return text + "\n" + explain_order(forms_->written, situation.layouts);
 }
 
 std::string Plan::ir() const {

@@ -69,6 +69,26 @@ void count(std::string_view name, Val begin, Val end, Val step,
   ir.end();
 }
 
+Val trips_of(std::span<const Val> bounds) {
+  const Scalar type = unsigned_of(promoted(bounds[0].type()));
+  const Val upwards = bounds[2] > 0;
+  const Val low = upwards.pick(bounds[0], bounds[1]);
+  const Val high = upwards.pick(bounds[1], bounds[0]);
+  const Val step = bounds[2].to(type);
+  const Val stride = upwards.pick(step, step.wrapping(Op::neg));
+  const Val top = high.to(type);
+  const Val later_trips = top.wrapping(Op::sub, low.to(type)).wrapping(Op::sub, 1) / stride;
+  const Val any = low < high;
+  return any.pick(later_trips.wrapping(Op::add, 1), 0);
+}
+
+Val counter_at(std::span<const Val> bounds, Val trips) {
+  const Scalar type = unsigned_of(promoted(bounds[0].type()));
+  const Val taken = trips.to(type);
+  const Val distance = taken.wrapping(Op::mul, bounds[2].to(type));
+  return bounds[0].to(type).wrapping(Op::add, distance).to(bounds[0].type());
+}
+
 std::vector<Val> operands_of(IrBuilder& ir, const Node& node, std::size_t first) {
   std::vector<Val> operands;
   for (const Id operand : node.operands().subspan(first)) operands.emplace_back(ir, operand);

@@ -113,6 +113,11 @@ inline void count(std::string_view name, Val end, const std::function<void(Val)>
   count(name, zero, end, end.like(1), body, hint);
 }
 
+/// How often a loop with this begin, end and step runs, in an unsigned type. Nothing overflows.
+Val trips_of(std::span<const Val> bounds);
+/// Its counter after `trips` steps.
+Val counter_at(std::span<const Val> bounds, Val trips);
+
 /// The operands of a node of `ir`, from number `first` on.
 std::vector<Val> operands_of(IrBuilder& ir, const Node& node, std::size_t first = 0);
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "choice.hpp"
 #include "fetchop/expr/evaluate.hpp"
@@ -74,9 +75,12 @@ Workload::Workload(const Analysis& analysis, const Situation& situation)
     if (loop.op == Op::for_ &&
         std::ranges::all_of(loop.operands(), [&](Id id) { return values.knows(id); }) &&
         values[loop[2]] != 0) {
-      return std::max(
-          0.0, (static_cast<double>(values[loop[1]]) - static_cast<double>(values[loop[0]])) /
-                   static_cast<double>(values[loop[2]]));
+      const double length =
+          static_cast<double>(values[loop[1]]) - static_cast<double>(values[loop[0]]);
+      // The upper half of `u64` looks negative here.
+      if (loop.type != Scalar::u64 ||
+          std::min({values[loop[0]], values[loop[1]], values[loop[2]]}) >= 0)
+        return std::max(0.0, std::ceil(length / static_cast<double>(values[loop[2]])));
     }
     predictable = false;
     return guessed_trips;

@@ -71,6 +71,7 @@ std::optional<Constant> evaluate_float(Op op, Constant a, Constant b) {
   const u64 sign = u64{1} << (bits_of(type) - 1);
   const auto rounded = [type](double value) { return Constant::from_real(type, value); };
   switch (op) {
+    case Op::stop_grad: return a;
     case Op::neg: return Constant::from_bits(type, a.bits() ^ sign);
     case Op::abs: return Constant::from_bits(type, a.bits() & ~sign);
     case Op::add: return rounded(x + y);

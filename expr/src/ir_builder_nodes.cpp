@@ -216,6 +216,12 @@ bool IrBuilder::flatten(Id marker, Keys<Id> results) {
   return true;
 }
 
+Kernel IrBuilder::finish_as_source(std::string_view name) {
+  kernel_.name = name;
+  kernel_.lowered = false;
+  return finish();
+}
+
 Kernel IrBuilder::finish() {
   if (kernel_.launch == Id::none)
     refuse(

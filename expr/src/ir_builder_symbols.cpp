@@ -82,6 +82,10 @@ Id IrBuilder::name(Id id, std::string_view name) {
 
 SymbolId IrBuilder::add_symbol(std::string_view name, Role role, Type type) {
   check_name(name);
+  if (type.is_exact() && !kernel_.lowered) {
+    refuse(fmt::format("declare '{}' with its float type; a launch can pass it exact accumulators",
+                       name));
+  }
   if (role <= Role::extent && !kernel_.lowered) {
     if (kernel_.launch != Id::none)
       refuse(fmt::format("parameter '{}' must be declared before the launch block", name));

@@ -50,6 +50,11 @@ Id KernelData::update_result(Id update) const {
   return nodes[closer].op == Op::update_test ? nodes[closer].end : closer;
 }
 
+Id KernelData::statement_end(Id first) const {
+  while (opens_scope(nodes[first].op)) first = nodes[first].end;
+  return first;
+}
+
 bool KernelData::may_fault(const Node& node) const {
   if (lowered) return false;
   switch (node.op) {

@@ -11,6 +11,7 @@ std::optional<Op> function_named(std::string_view name) {
       {"mod", Op::mod},
       {"select", Op::select},
       {"bounded", Op::bounded},
+      {"stop_grad", Op::stop_grad},
       FETCHOP_BUILTINS(FETCHOP_OWN_NAME) FETCHOP_COMPOSITES(FETCHOP_OWN_NAME)
           FETCHOP_ALIASES(FETCHOP_ALIAS)};
 #undef FETCHOP_OWN_NAME

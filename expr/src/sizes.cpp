@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "fetchop/expr/evaluate.hpp"
+#include "fetchop/expr/exact.hpp"
 #include "fetchop/expr/suggest.hpp"
 
 namespace fetchop {
@@ -79,7 +80,8 @@ void SizeBinder::bind_array(SymbolId array, Type element, std::span<const i64> s
   };
   if (symbol.is_scalar())
     refuse(fmt::format("is a single {}, but is given an array", to_string(symbol.type)));
-  if (element != symbol.type)
+  const bool accumulates = is_float(symbol.type.scalar) && element == exact_type(symbol.type);
+  if (element != symbol.type && !accumulates)
     refuse(fmt::format("holds {}, but is given an array of {}", to_string(symbol.type),
                        to_string(element)));
   if (shape.size() != symbol.rank())

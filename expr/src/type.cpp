@@ -26,6 +26,10 @@ std::string_view describe(Kinds kinds) {
 }
 
 std::string to_string(Type type) {
+  if (type.is_exact()) {
+    return type.rows == 1 ? fmt::format("exact<{}>", name_of(type.sum_of))
+                          : fmt::format("exact<{} x {}>", name_of(type.sum_of), type.rows);
+  }
   switch (type.rank()) {
     case 0: return std::string{name_of(type.scalar)};
     case 1: return fmt::format("vec{}<{}>", type.rows, name_of(type.scalar));

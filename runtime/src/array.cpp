@@ -54,6 +54,10 @@ const Layout& AnyArray::layout() const { return view_->layout; }
 cl_mem AnyArray::handle() const { return view_->buffer->handle(); }
 i64 AnyArray::byte_offset() const { return view_->offset * view_->scalar_bytes(); }
 
+bool AnyArray::may_overlap(const AnyArray& other) const {
+  return detail::may_overlap(*view_, *other.view_);
+}
+
 AnyArray AnyArray::slice(std::size_t dimension, i64 begin, i64 end, i64 step) const {
   View view = with_strided_dimension(*view_, dimension, "slice");
   if (begin < 0 || end < begin || end > view.base[dimension] || step < 1) {

@@ -4,41 +4,13 @@
 
 #include <algorithm>
 
+#include "fetchop/runtime/arguments.hpp"
+
 namespace fetchop::detail {
 namespace {
 
 [[noreturn]] void refuse(const KernelData& kernel, const std::string& cause) {
   throw ArgumentError{fmt::format("kernel '{}': {}", kernel.name, cause)};
-}
-
-/// The argument of each parameter. Those without a name take the open places in order.
-PerSymbol<const Argument*> match(const KernelData& kernel, std::span<const Argument> arguments) {
-  PerSymbol<const Argument*> matched(kernel.symbols.size());
-  for (const Argument& argument : arguments) {
-    if (!argument.name.empty() &&
-        std::exchange(matched[parameter_named(kernel, argument.name)], &argument) != nullptr)
-      refuse(kernel, fmt::format("'{}' is given twice", argument.name));
-  }
-  auto unnamed = arguments.begin();
-  const auto skip_named = [&] {
-    unnamed = std::find_if(unnamed, arguments.end(),
-                           [](const Argument& argument) { return argument.name.empty(); });
-  };
-  for (const SymbolId id : kernel.symbols.keys()) {
-    if (!kernel[id].is_positional() || matched[id] != nullptr) continue;
-    skip_named();
-    if (unnamed == arguments.end())
-      refuse(kernel, fmt::format("no argument is given for '{}'", kernel[id].name));
-    matched[id] = &*unnamed++;
-  }
-  skip_named();
-  if (unnamed != arguments.end()) {
-    refuse(kernel,
-           fmt::format(
-               "it has {} parameters, but more arguments are given; an extent is passed by name",
-               std::ranges::count_if(kernel.symbols, &Symbol::is_positional)));
-  }
-  return matched;
 }
 
 void check_array(const Generator& generator, SymbolId id, const View& view, cl_context context) {
@@ -111,7 +83,7 @@ Binding::Binding(const Generator& generator, std::span<const Argument> arguments
                  cl_context context)
     : views(generator.kernel().symbols.size()) {
   const KernelData& kernel = generator.kernel();
-  const PerSymbol<const Argument*> matched = match(kernel, arguments);
+  const PerSymbol<const Argument*> matched = match_arguments(kernel, arguments);
   situation.layouts = PerSymbol<Layout>(kernel.symbols.size());
   SizeBinder sizes{kernel};
   for (const SymbolId id : kernel.symbols.keys()) {
@@ -126,6 +98,8 @@ Binding::Binding(const Generator& generator, std::span<const Argument> arguments
     check_array(generator, id, view, context);
     views[id] = &view;
     situation.layouts[id] = view.layout;
+    if (!view.layout.distinct || kernel[id].jagged)
+      situation.spans[id] = view.span.end - view.span.begin;
     // Under an index list, or with a stride of 0, the base may be larger than what it reaches.
     situation.reach = std::max({situation.reach, view.span.end,
                                 bytes_for(view.type, view.base) / view.scalar_bytes(),

@@ -1,3 +1,6 @@
+#include <chrono>
+#include <thread>
+
 #include "queue_state.hpp"
 
 namespace fetchop {
@@ -18,6 +21,11 @@ Event::~Event() {
 }
 
 std::optional<Fault> Event::fault() const {
+  // Going to sleep and waking up takes longer than a small launch does.
+  const cl::Event event{handle_, true};
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds{60};
+  while (!detail::has_ended(event) && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::yield();
   detail::check(clWaitForEvents(1, &handle_), "run a launch");
   return queue_->fault_after(serial_);
 }

@@ -35,6 +35,8 @@ void Executable::supply_layouts(Binding& binding) {
         break;
       case LayoutField::Kind::list_offset: supply(view.lists[dimension]->offset); break;
       case LayoutField::Kind::list_limit: supply(view.base[dimension]); break;
+      case LayoutField::Kind::span_begin: supply(view.span.begin); break;
+      case LayoutField::Kind::span_size: supply(view.span.end - view.span.begin); break;
       case LayoutField::Kind::table: buffers_[symbol] = view.rows->table(); break;
     }
   }

@@ -94,9 +94,9 @@ QueueStatistics QueueState::statistics() {
 
 std::shared_ptr<CompiledKernel> QueueState::compiled(const Kernel& kernel,
                                                      const LaunchOptions& options) {
-  return kernels_.find(
-      kernel, options.target ? *options.target : context_->device().target(),
-      {options.strategy, options.unchecked, options.keep_outputs, options.scratch_bytes});
+  return kernels_.find(kernel, options.target ? *options.target : context_->device().target(),
+                       {options.strategy, options.unchecked, options.keep_outputs,
+                        options.scratch_bytes, options.reproducible, options.ordered_tickets});
 }
 
 Executable& QueueState::executable(CompiledKernel& compiled, const Kernel& kernel,

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "fetchop/expr/text.hpp"
+#include "own_kernels.hpp"
 #include "queue_state.hpp"
 
 namespace fetchop {
@@ -49,16 +50,16 @@ AnyArray as_bits(const AnyArray& array) {
 }
 
 Kernel kernel_for(const std::string& text) {
-  static std::mutex mutex;
-  static std::map<std::string, Kernel> known;
-  const std::scoped_lock lock{mutex};
-  auto found = known.find(text);
-  if (found == known.end()) found = known.emplace(text, parse_kernel(text, "<download>")).first;
-  return found->second;
+  return own_kernel(text, [&] { return parse_kernel(text, "<download>"); });
 }
 
 /// A dense copy of a view. Kernels make it, so that only generated code has to know layouts.
 AnyArray gather(Queue& queue, const AnyArray& view) {
+  if (view.type().is_exact()) {
+    AnyArray copy = queue.allocate(view.type(), view.shape());
+    queue.merge(copy, view).wait();
+    return copy;
+  }
   const AnyArray from = as_bits(view);
   const std::string type = to_string(from.type());
   if (view.layout().storage != Storage::jagged) {
@@ -100,6 +101,16 @@ void require_own(const Queue& queue, const AnyArray& array) {
 
 AnyArray Queue::allocate(Type element, const Shape& shape) {
   return new_array(state_->context(), element, shape, {});
+}
+
+AnyArray Queue::allocate_like(const AnyArray& model, Scalar components) {
+  require_own(*this, model);
+  View view = model.details();
+  view.type.scalar = components;
+  if (view.layout.distinct && view.layout.storage != Storage::jagged)
+    return allocate(view.type, view.shape);
+  view.buffer = allocate(Type{components}, {view.span.end}).details().buffer;
+  return finish(std::move(view));
 }
 
 AnyArray Queue::upload(Type element, std::span<const std::byte> bytes, const Shape& shape) {

@@ -151,6 +151,7 @@ AnyArray finish(View view) {
                               ? Storage::strided
                           : view.offset != 0 ? Storage::shifted
                                              : Storage::dense;
+  view.layout.exact = view.type.is_exact();
   view.layout.distinct = !view.layout.is_indexed() &&
                          (view.rows ? view.rows->distinct : is_empty || has_distinct_cells(view));
   return AnyArray{std::make_shared<const View>(std::move(view))};

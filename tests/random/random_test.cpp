@@ -10,21 +10,11 @@
 #include "fetchop/expr/text.hpp"
 #include "random_kernel.hpp"
 #include "random_view.hpp"
+#include "seeds.hpp"
 #include "support/expect.hpp"
 
 namespace fetchop::test {
 namespace {
-
-std::vector<u64> seeds(u64 default_count) {
-  const char* const text = std::getenv("FETCHOP_SEEDS");
-  char* rest = nullptr;
-  const u64 first = text == nullptr ? 0 : std::strtoull(text, &rest, 10);
-  std::vector<u64> all(text == nullptr ? default_count
-                       : *rest == ':'  ? std::strtoull(rest + 1, nullptr, 10)
-                                       : 1);
-  std::iota(all.begin(), all.end(), first);
-  return all;
-}
 
 /// The values as text, so that NaNs are equal and failures can be read.
 std::vector<std::string> comparable(const std::vector<Constant>& values, bool unordered) {
@@ -55,10 +45,9 @@ class Experiment {
     }
     sizes.finish();
     scalars_ = sizes.scalars();
-    const auto effects = analyse_effects(Ranges{kernel_});
     for (const SymbolId id : kernel_.symbols.keys()) {
       if (!kernel_[id].is_array_parameter()) continue;
-      const Cells cells = find_plain_update(kernel_, effects[id]) != Id::none
+      const Cells cells = find_plain_update(kernel_, effects_[id]) != Id::none
                               ? Cells::provably_distinct
                           : random_.needs_distinct_cells.contains(id) ? Cells::distinct
                                                                       : Cells::may_repeat;
@@ -134,10 +123,33 @@ class Experiment {
         compare(queue, queue.launch(kernel(), arguments, options), storage);
         if (testing::Test::HasFailure()) return;
       }
+      check_reproducible(queue, target, used);
     }
   }
 
  private:
+  /// Tickets then come in the interpreter's own order. Those by bin are refused.
+  void check_reproducible(Queue& queue, const Target& target, std::map<std::string, int>& used) {
+    const LaunchOptions options{
+        .strategy =
+            dice_.pick({Strategy::private_copies, Strategy::local_copies, Strategy::partitioned}),
+        .reproducible = true,
+        .target = target};
+    std::map<SymbolId, AnyArray> storage;
+    const std::vector<Argument> arguments = upload(queue, storage);
+    std::string explanation;
+    try {
+      explanation = queue.explain(kernel(), arguments, options);
+    } catch (const KernelError& error) {
+      EXPECT_NE(error.cause().find("not reproducible"), std::string::npos) << error.what();
+      ++used["(refused as not reproducible)"];
+      return;
+    }
+    ++used["(reproducible)"];
+    SCOPED_TRACE(explanation);
+    compare(queue, queue.launch(kernel(), arguments, options), storage, true);
+  }
+
   Constant scalar_for(const Symbol& symbol) {
     if (symbol.role == Role::scalar) return dice_.value(symbol.type.scalar);
     const bool is_large = symbol.name == "n" && kernel_.axes.size() == 1 && dice_.one_in(6);
@@ -151,9 +163,8 @@ class Experiment {
   /// A short atomic swaps a whole word, which a race detector reports against a plain access to a
   /// neighbour. It is harmless, and only `direct` leaves such an atomic on an owned cell.
   [[nodiscard]] bool mixes_short_accesses() const {
-    const auto effects = analyse_effects(Ranges{kernel_});
-    for (const SymbolId id : effects.keys()) {
-      const ArrayEffects& array = effects[id];
+    for (const SymbolId id : effects_.keys()) {
+      const ArrayEffects& array = effects_[id];
       if (is_short(kernel_[id].type.scalar) && array.atomic != Id::none &&
           std::min(array.load, array.store) != Id::none)
         return true;
@@ -198,8 +209,8 @@ class Experiment {
     return arguments;
   }
 
-  void compare(Queue& queue, const Event& launch,
-               const std::map<SymbolId, AnyArray>& storage) const {
+  void compare(Queue& queue, const Event& launch, const std::map<SymbolId, AnyArray>& storage,
+               bool in_order = false) const {
     const std::optional<Fault> fault = launch.fault();
     queue.clear_fault();
     ASSERT_EQ(!fault, succeeds_) << (fault ? fault->what() : "the device found no fault");
@@ -211,7 +222,7 @@ class Experiment {
       std::vector<Constant> got;
       for (std::size_t at = 0; at < bytes.size(); at += static_cast<std::size_t>(bytes_of(type)))
         got.push_back(Constant::from_memory(type, &bytes[at]));
-      const bool unordered = random_.unordered.contains(id);
+      const bool unordered = !in_order && random_.unordered.contains(id);
       EXPECT_EQ(comparable(got, unordered), comparable(expected_.at(id).storage, unordered))
           << kernel_[id].name;
     }
@@ -220,6 +231,7 @@ class Experiment {
   Dice dice_;
   RandomKernel random_;
   const KernelData& kernel_;
+  PerSymbol<ArrayEffects> effects_ = analyse_effects(Ranges{kernel_});
   std::vector<Constant> scalars_;
   std::map<SymbolId, RandomView> views_;
   std::map<SymbolId, HostView> expected_;

@@ -40,6 +40,33 @@ TEST_F(Command, RepeatRestoresInoutArraysAndLongOutputIsAbridged) {
                   "a = [5001, 2]\nb = [0, 1, 2, 3, ..., 4996, 4997, 4998, 4999]\nmedian_ms: "));
 }
 
+TEST_F(Command, ReproducibleSumsAreExact) {
+  EXPECT_THAT(
+      shell(
+          "fetchop run tally.fop limit=0 bins=1 keys=[0,0,0] weights=[1e30,1,-1e30] --reproducible")
+          .out,
+      testing::StartsWith("sums = [1.0]\n"));
+  EXPECT_THAT(shell("fetchop explain tally.fop --reproducible").out,
+              HasSubstr("order: the result does not depend on the order of items\n"));
+}
+
+TEST_F(Command, GradGivesTheGradientOfEachFloatInput) {
+  write("k.fop",
+        "kernel k(in x: f32[n], s: f32, inout y: f32[1]) { parallel i < n { atomic_max(&y[0], s * "
+        "x[i]); } }");
+  const std::string run = "fetchop run k.fop x=[5,5,1] s=2 y=[0] ";
+  EXPECT_THAT(
+      shell(run + "--grad y=[1] --repeat 2 --save x.grad=dx.npy").out,
+      testing::StartsWith("y = [10.0]\nx.grad = [1.0, 1.0, 0.0]\ns.grad = 5.0\ny.grad = [0.0]\n"));
+  EXPECT_EQ(read("dx.npy").size(), 128 + 12);
+  EXPECT_THAT(shell(run + "--grad x=[1,1,1]").err, HasSubstr("--grad needs an out or inout array"));
+  EXPECT_THAT(shell(run + "--grad y=[1,1]").err, HasSubstr("its gradient has another shape"));
+  const std::string adjoint = shell("fetchop dump k.fop --adjoint --target cpu").out;
+  EXPECT_THAT(adjoint,
+              AllOf(HasSubstr("void k_adjoint_main("), HasSubstr("void k_y_initial_main(")));
+  EXPECT_EQ(occurrences(adjoint, "void fetchop_map_constants("), 1);
+}
+
 TEST_F(Command, SavedArraysFeedTheNextRun) {
   const Outcome outcome = shell(
       "fetchop run degrees.fop edges=[[0,1],[0,2],[2,1]] nodes=4 --save out_degree=out.npy --save "

@@ -126,6 +126,26 @@ Inputs::Inputs(const Request& request) : kernel{load_kernel(request)} {
       });
     }
   }
+  for (const std::string& text : request.seeds) {
+    const auto assignment = split_assignment(*kernel, text);
+    const SymbolId id = assignment.first;
+    const Symbol& symbol = (*kernel)[id];
+    if (!symbol.is_array_parameter() || symbol.is_read_only() || !is_float(symbol.type.scalar)) {
+      throw UsageError{fmt::format("--grad needs an out or inout array of floats, and '{}' is not",
+                                   symbol.name)};
+    }
+    reading(symbol, [&] {
+      if (seeds.contains(id)) throw UsageError{"its gradient is given twice"};
+      HostArray& seed = seeds[id] = read_value(*kernel, symbol, assignment.second);
+      const Shape shape = element_shape(symbol, seed);
+      if (symbol.jagged && !seed.row_lengths && shape.size() == 2)
+        seed.row_lengths.emplace(static_cast<std::size_t>(shape[0]), shape[1]);
+      // The gradient of an `out` array gives its extents, as the array itself would.
+      const bool has_other_rows = arrays.contains(id) && arrays[id].row_lengths != seed.row_lengths;
+      if (shapes.try_emplace(id, shape).first->second != shape || has_other_rows)
+        throw ArgumentError{"its gradient has another shape"};
+    });
+  }
 }
 
 SizeBinder Inputs::sizes() const {
@@ -144,7 +164,9 @@ Target target_of(const Request& request, const Device& device) {
 }
 
 CompileOptions options_of(const Request& request) {
-  return {.strategy = strategy_named(request.strategy), .unchecked = request.unchecked};
+  return {.strategy = strategy_named(request.strategy),
+          .unchecked = request.unchecked,
+          .reproducible = request.reproducible};
 }
 
 }  // namespace fetchop::tools

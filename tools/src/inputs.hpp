@@ -19,6 +19,9 @@ struct Inputs {
   /// Each array's shape in elements, without the dimensions of vectors and matrices.
   std::map<SymbolId, Shape> shapes;
 
+  /// The gradients of written arrays.
+  std::map<SymbolId, HostArray> seeds;
+
   /// A binder that has been told all of the above.
   [[nodiscard]] SizeBinder sizes() const;
 };

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include <ostream>
 
 #include "fetchop/codegen/generator.hpp"
+#include "fetchop/codegen/grad.hpp"
 #include "inputs.hpp"
 
 namespace fetchop::tools {
@@ -44,19 +47,56 @@ Target target_to_show(const Request& request) {
   return Target::preset(architecture_named(request.target).value_or(Architecture::gpu));
 }
 
+/// Joins what `show` makes of the kernel, or of each kernel of its adjoint.
+std::string show_each(const Request& request,
+                      const std::function<std::string(const Kernel&, const Assumptions&)>& show) {
+  const Inputs inputs{request};
+  const Assumptions assumptions = assumptions_of(request, inputs);
+  if (!request.adjoint) return show(inputs.kernel, assumptions);
+  const Gradient gradient = grad(inputs.kernel);
+  // An array's seed and gradient are taken to be laid out as it is.
+  auto layouts = assumptions.layouts;
+  for (const auto* ports : {&gradient.seeds, &gradient.gradients}) {
+    for (const auto& [name, parameter] : *ports) {
+      if (layouts.contains(name)) layouts[parameter] = layouts[name];
+    }
+  }
+  std::string text;
+  for (const Kernel& step : gradient.adjoint) {
+    Assumptions own{assumptions.sizes, layouts};
+    std::erase_if(own.layouts, [&](const auto& entry) { return !step->find(entry.first); });
+    text += (text.empty() ? "" : "\n") + show(step, own);
+  }
+  return text;
+}
+
+/// Several programs become one by leaving out the helpers and tables that they repeat.
+std::string without_repeated_paragraphs(std::string_view text) {
+  std::set<std::string_view> seen;
+  std::vector<std::string_view> kept;
+  text.remove_suffix(1);
+  for (std::size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 2) {
+    end = text.find("\n\n", begin);
+    const std::string_view paragraph = text.substr(begin, end - begin);
+    if (seen.insert(paragraph).second) kept.push_back(paragraph);
+  }
+  return fmt::format("{}\n", fmt::join(kept, "\n\n"));
+}
+
 }  // namespace
 
 void dump(const Request& request, std::ostream& out) {
-  const Inputs inputs{request};
-  const Plan plan = generate(inputs.kernel, target_to_show(request), options_of(request),
-                             assumptions_of(request, inputs));
-  out << (request.ir ? plan.ir() : plan.source());
+  const std::string text = show_each(request, [&](const Kernel& kernel, const Assumptions& given) {
+    const Plan plan = generate(kernel, target_to_show(request), options_of(request), given);
+    return request.ir ? plan.ir() : plan.source();
+  });
+  out << (request.ir ? text : without_repeated_paragraphs(text));
 }
 
 void explain(const Request& request, std::ostream& out) {
-  const Inputs inputs{request};
-  out << fetchop::explain(inputs.kernel, target_to_show(request), options_of(request),
-                          assumptions_of(request, inputs));
+  out << show_each(request, [&](const Kernel& kernel, const Assumptions& given) {
+    return fetchop::explain(kernel, target_to_show(request), options_of(request), given);
+  });
 }
 
 }  // namespace fetchop::tools

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <ostream>
 
-#include "fetchop/runtime/queue.hpp"
+#include "fetchop/runtime/tape.hpp"
 #include "fetchop/tools/files.hpp"
 #include "fetchop/tools/npy.hpp"
 #include "inputs.hpp"
@@ -12,35 +12,46 @@
 namespace fetchop::tools {
 namespace {
 
+constexpr std::string_view gradient_suffix = ".grad";
+
 class Run {
  public:
   explicit Run(const Request& request)
       : inputs_{request},
         kernel_{*inputs_.kernel},
+        gradient_{gradient_of(inputs_)},
         saves_{saves_of(request)},
         sizes_{complete_sizes()},
         queue_{device_of(request)} {
     const CompileOptions compile = options_of(request);
     options_ = {.strategy = compile.strategy,
                 .unchecked = compile.unchecked,
+                .reproducible = compile.reproducible,
                 .target = target_of(request, queue_.device())};
     for (const auto& [id, components] : inputs_.scalars)
       arguments_.push_back(named(kernel_[id].name, Argument{components}));
     for (const SymbolId id : kernel_.symbols.keys()) {
-      if (kernel_[id].is_array_parameter())
-        arguments_.push_back(named(kernel_[id].name, place(id)));
+      if (!kernel_[id].is_array_parameter()) continue;
+      const auto given = inputs_.arrays.find(id);
+      const AnyArray storage =
+          given != inputs_.arrays.end() ? upload(id, given->second) : allocate(id);
+      arguments_.push_back(argument(id, storage));
+      if (!kernel_[id].is_read_only()) results_.push_back({kernel_[id].name, id, storage});
     }
+    if (gradient_) prepare_gradients();
   }
 
-  /// Runs the kernel once on fresh `inout` arrays, and returns the milliseconds that it took.
+  /// Runs the kernel once on fresh `inout` arrays and gradients, and returns the milliseconds that
+  /// it took.
   double launch() {
-    for (const auto& [id, host] : inputs_.arrays) {
-      if (has_run_ && kernel_[id].role == Role::inout)
-        queue_.write_bytes(storage_.at(id), host.data());
-    }
-    has_run_ = true;
+    if (std::exchange(has_run_, true)) restore();
     const auto start = std::chrono::steady_clock::now();
-    queue_.launch(inputs_.kernel, arguments_, options_).wait();
+    if (tape_) {
+      tape_->forward(options_);
+      tape_->backward(seeds_, gradients_, options_).wait();
+    } else {
+      queue_.launch(inputs_.kernel, arguments_, options_).wait();
+    }
     return std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now() - start}
         .count();
   }
@@ -48,12 +59,11 @@ class Run {
   void report(std::ostream& out) {
     FileBatch files;
     std::string text;
-    for (const auto& [id, storage] : storage_) {
-      if (kernel_[id].is_read_only()) continue;
-      const HostArray result = fetch(id);
-      text += fmt::format("{} = {}\n", kernel_[id].name, to_string(result));
+    for (const Result& result : results_) {
+      const HostArray host = fetch(result);
+      text += fmt::format("{} = {}\n", result.name, to_string(host));
       for (const auto& [saved, path] : saves_) {
-        if (saved == id) files.add(path, {npy_header(result), result.bytes});
+        if (saved == result.name) files.add(path, {npy_header(host), host.bytes});
       }
     }
     files.commit();
@@ -61,17 +71,37 @@ class Run {
   }
 
  private:
-  [[nodiscard]] std::vector<std::pair<SymbolId, std::string>> saves_of(
+  /// A written array, or the gradient of a parameter.
+  struct Result {
+    std::string name;
+    SymbolId parameter;
+    /// Contiguous, also under a jagged array.
+    AnyArray storage;
+  };
+
+  static std::optional<Gradient> gradient_of(const Inputs& inputs) {
+    std::vector<std::string> seeded;
+    for (const auto& [id, seed] : inputs.seeds) seeded.push_back((*inputs.kernel)[id].name);
+    return seeded.empty() ? std::nullopt : std::optional{grad(inputs.kernel, {}, seeded)};
+  }
+
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> saves_of(
       const Request& request) const {
-    std::vector<std::pair<SymbolId, std::string>> saves;
-    for (const std::string& text : request.save) {
-      const Symbol& symbol = kernel_[saves.emplace_back(split_assignment(kernel_, text)).first];
-      if (symbol.role != Role::out && symbol.role != Role::inout)
+    std::vector<std::pair<std::string, std::string>> saves;
+    for (std::string text : request.save) {
+      const std::string name = text.substr(0, text.find('='));
+      const bool is_gradient = name.ends_with(gradient_suffix);
+      if (is_gradient) text.erase(name.size() - gradient_suffix.size(), gradient_suffix.size());
+      const auto [id, path] = split_assignment(kernel_, text);
+      const Symbol& symbol = kernel_[id];
+      if (is_gradient && (!gradient_ || symbol.role == Role::out || !is_float(symbol.type.scalar)))
+        throw UsageError{fmt::format("'{}' exists only with --grad, for a float input", name)};
+      if (!is_gradient && symbol.role != Role::out && symbol.role != Role::inout)
         throw UsageError{
-            fmt::format("--save needs an out or inout array, and '{}' is neither", symbol.name)};
+            fmt::format("--save needs an out or inout array, and '{}' is neither", name)};
       if (symbol.jagged)
-        throw UsageError{
-            fmt::format("'{}' has jagged rows, which a .npy file cannot hold", symbol.name)};
+        throw UsageError{fmt::format("'{}' has jagged rows, which a .npy file cannot hold", name)};
+      saves.emplace_back(name, path);
     }
     return saves;
   }
@@ -95,33 +125,58 @@ class Run {
     return sizes;
   }
 
-  /// Puts an array on the device, and returns the argument for it.
-  AnyArray place(SymbolId id) {
-    const Type type = kernel_[id].type;
-    const auto given = inputs_.arrays.find(id);
-    if (given == inputs_.arrays.end())
-      return storage_.emplace(id, queue_.allocate(type, sizes_.shape_of(id))).first->second;
-    const HostArray& host = given->second;
-    const AnyArray& storage =
-        storage_
-            .emplace(id, queue_.upload(type, host.data(),
-                                       host.row_lengths ? Shape{} : inputs_.shapes.at(id)))
-            .first->second;
-    if (!host.row_lengths) return storage;
-    std::vector<Bucket> rows;
-    for (const i64 length : *host.row_lengths)
-      rows.push_back({rows.empty() ? 0 : rows.back().offset + rows.back().count, length});
-    return queue_.jagged(storage, rows);
+  AnyArray upload(SymbolId id, const HostArray& host) {
+    return queue_.upload(kernel_[id].type, host.data(),
+                         host.row_lengths ? Shape{} : inputs_.shapes.at(id));
   }
 
-  HostArray fetch(SymbolId id) {
-    const Type type = kernel_[id].type;
-    HostArray host{type.scalar, sizes_.shape_of(id)};
+  /// Zeros for the parameter, or for its gradient.
+  AnyArray allocate(SymbolId id) {
+    const Symbol& symbol = kernel_[id];
+    if (!symbol.jagged)
+      return queue_.allocate(symbol.type, symbol.is_scalar() ? Shape{1} : sizes_.shape_of(id));
+    return queue_.allocate(symbol.type, {std::ssize(inputs_.arrays.at(id).bytes) /
+                                         static_cast<i64>(symbol.type.bytes())});
+  }
+
+  Argument argument(SymbolId id, const AnyArray& storage) {
+    if (!kernel_[id].jagged) return named(kernel_[id].name, storage);
+    std::vector<Bucket> rows;
+    for (const i64 length : inputs_.arrays.at(id).row_lengths.value_or(std::vector<i64>{}))
+      rows.push_back({rows.empty() ? 0 : rows.back().offset + rows.back().count, length});
+    return named(kernel_[id].name, queue_.jagged(storage, rows));
+  }
+
+  void prepare_gradients() {
+    for (const auto& [id, seed] : inputs_.seeds) seeds_.push_back(argument(id, upload(id, seed)));
+    for (const Gradient::Port& port : gradient_->gradients) {
+      const SymbolId id = parameter_named(kernel_, port.name);
+      results_.push_back({port.name + std::string{gradient_suffix}, id, allocate(id)});
+      gradients_.push_back(argument(id, results_.back().storage));
+    }
+    tape_.emplace(queue_, *gradient_, arguments_);
+  }
+
+  void restore() {
+    for (const auto& [name, id, storage] : results_) {
+      if (name.ends_with(gradient_suffix)) {
+        const auto bytes = static_cast<std::size_t>(storage.size()) * storage.type().bytes();
+        queue_.write_bytes(storage, std::vector<std::byte>(bytes));
+      } else if (kernel_[id].role == Role::inout) {
+        queue_.write_bytes(storage, inputs_.arrays.at(id).data());
+      }
+    }
+  }
+
+  HostArray fetch(const Result& result) {
+    const Symbol& symbol = kernel_[result.parameter];
+    const Type type = symbol.type;
+    HostArray host{type.scalar, symbol.is_scalar() ? Shape{} : sizes_.shape_of(result.parameter)};
     for (const u8 extent : {type.rows, type.columns}) {
       if (extent > 1) host.shape.push_back(extent);
     }
-    if (kernel_[id].jagged) host.row_lengths = inputs_.arrays.at(id).row_lengths;
-    queue_.download(storage_.at(id), [&](std::size_t count) {
+    if (symbol.jagged) host.row_lengths = inputs_.arrays.at(result.parameter).row_lengths;
+    queue_.download(result.storage, [&](std::size_t count) {
       host.bytes.resize(count * type.bytes());
       return host.bytes.data();
     });
@@ -130,12 +185,17 @@ class Run {
 
   Inputs inputs_;
   const KernelData& kernel_;
-  std::vector<std::pair<SymbolId, std::string>> saves_;
+  std::optional<Gradient> gradient_;
+  /// The name of a result, and a path.
+  std::vector<std::pair<std::string, std::string>> saves_;
   SizeBinder sizes_;
   Queue queue_;
   LaunchOptions options_;
-  std::map<SymbolId, AnyArray> storage_;
   std::vector<Argument> arguments_;
+  std::vector<Result> results_;
+  std::optional<Tape> tape_;
+  std::vector<Argument> seeds_;
+  std::vector<Argument> gradients_;
   bool has_run_ = false;
 };
 

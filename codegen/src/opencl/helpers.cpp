@@ -65,6 +65,13 @@ void $(const __global void *address) {
 })");
 }
 
+std::string Helpers::map_constants() {
+  return add("map_constants",
+             R"(// A masked load is 50 times slower from a page that was never read.
+__constant int fetchop_constant = 1;
+void $(void) { (void)*(volatile __constant int *)&fetchop_constant; })");
+}
+
 std::string Helpers::report_fault() {
   return add("fault", R"(// Keeps the first fault, for the host to read.
 void $(volatile __global uint *record, uint site, ulong index, ulong extent) {

@@ -24,6 +24,7 @@ class Helpers {
   std::string shorten(Scalar short_float);
   std::string odd_float(Scalar from);
   std::string prefetch();
+  std::string map_constants();
   std::string report_fault();
   // vendor_helpers.cpp
   std::string float_add(Scalar type, std::string_view space);

@@ -91,6 +91,9 @@ class CPrinter final : public Listing {
                      parameters.empty() ? "void"
                                         : fmt::to_string(fmt::join(
                                               parameters, ",\n" + std::string(head.size(), ' ')))));
+    const auto is_real = [](const Node& node) { return is_float(node.type); };
+    if (analysis.runs_in_chunks() && std::ranges::any_of(k.nodes, is_real))
+      line(helpers_.map_constants() + "();");
     print();
     return take_text();
   }

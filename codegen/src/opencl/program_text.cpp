@@ -32,6 +32,8 @@ std::string_view meaning(LayoutField::Kind kind) {
     case LayoutField::Kind::list: return "an index list";
     case LayoutField::Kind::list_offset: return "where the list starts";
     case LayoutField::Kind::list_limit: return "the extent that the list indexes";
+    case LayoutField::Kind::span_begin: return "the lowest scalar that the array reaches";
+    case LayoutField::Kind::span_size: return "the scalars from there to the highest";
     default: return "the table that fetchop/codegen/layout.hpp describes";
   }
 }
@@ -48,6 +50,10 @@ std::string recipe_comment(const Plan& plan, const Analysis& analysis, const Var
     if (has_tile(analysis, variant.arrays[id].strategy) && !variant.windowed)
       lines.push_back(
           fmt::format("This variant is for sizes at which {0} fits in {0}_tile.", recipe[id].name));
+  }
+  if (variant.piece_bits != 0) {
+    lines.push_back(fmt::format("This variant is for exact sums of at most 2^{} operands a cell.",
+                                63 - variant.piece_bits));
   }
   if (analysis.runs_in_chunks() && plan.stages.size() > 1)
     lines.emplace_back("An array that has copies or pages in scratch may have at most 2^30 cells.");

@@ -131,8 +131,10 @@ class AddressLowerer {
         through_list(array, at, indices[at]);
       return Id::none;
     }
+    const Val place = kernel_[old[0]].detail == in_buffer ? indices[0] : offset(array, indices);
+    if (old.op == Op::locate) return place.to(Scalar::i64);
     Node node = rewriter_.translated(id);
-    node.slots[0] = Cell::at(array, offset(array, indices)).place();
+    node.slots[0] = Cell::at(array, place).place();
     return ir_.append(node);
   }
 

@@ -117,20 +117,9 @@ class ArithmeticLowerer {
   /// Counts trips in place of a counter that could overflow, or go either way.
   Id counted_loop(const Node& loop) {
     const std::vector<Val> bounds = operands_of(ir_, loop);
-    const Scalar type = unsigned_of(promoted(loop.type));
-    const Val upwards = bounds[2] > 0;
-    const Val low = upwards.pick(bounds[0], bounds[1]);
-    const Val high = upwards.pick(bounds[1], bounds[0]);
-    const Val step = bounds[2].to(type);
-    const Val stride = upwards.pick(step, step.wrapping(Op::neg));
-    const Val top = high.to(type);
-    const Val later_trips = top.wrapping(Op::sub, low.to(type)).wrapping(Op::sub, 1) / stride;
-    const Val any = low < high;
-    const Val trips = any.pick(later_trips.wrapping(Op::add, 1), 0).named("trips");
+    const Val trips = trips_of(bounds).named("trips");
     const Val zero = trips.like(0);
-    const Val trip = Val{ir_, ir_.begin_for(zero, trips, trips.like(1))}.named("trip");
-    const Val distance = trip.wrapping(Op::mul, step);
-    return bounds[0].to(type).wrapping(Op::add, distance).to(loop.type);
+    return counter_at(bounds, Val{ir_, ir_.begin_for(zero, trips, trips.like(1))}.named("trip"));
   }
 
   std::optional<Id> rewrite(Id id) {

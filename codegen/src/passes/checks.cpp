@@ -98,6 +98,9 @@ class CheckInserter {
     // These strategies take only arrays within the narrow limit, and narrow checks vectorise
     // better.
     const Strategy strategy = variant_.arrays[subject.array].strategy;
+    for (const ExactSum& sum : analysis_.exact_sums) {
+      if (subject.array == sum.limbs) subject.array = sum.array;
+    }
     check_index(
         image(index), image(extent), subject,
         narrow_ || strategy == Strategy::private_copies || strategy == Strategy::partitioned);
@@ -170,7 +173,7 @@ class CheckInserter {
     Node node = rewriter_.translated(id);
     if (!analysis_.options.unchecked) check_node(old, node);
     track_scopes(id);
-    if (old.op == Op::bounded) return node[0];
+    if (old.op == Op::bounded || old.op == Op::stop_grad) return node[0];
     if (old.op <= Op::shl || old.op == Op::mod || old.op == Op::for_)
       node.exact = ranges_.is_exact(id);
     if (old.op == Op::mod && ranges_[old[0]].low >= 0 && is_integer(old.type)) node.op = Op::rem;

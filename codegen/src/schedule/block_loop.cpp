@@ -22,7 +22,7 @@ constexpr std::size_t max_unrolled_nodes = 60;
 constexpr i64 unrolled_items = 16;
 constexpr i64 stretch_items = 4096;
 /// Keys count as repeating if the cell changes at most once in this many updates.
-constexpr i64 min_run = 8;
+constexpr i64 min_run = 32;
 
 class BlockLoop final : public CoreLoop {
  public:
@@ -32,10 +32,11 @@ class BlockLoop final : public CoreLoop {
     is_blocked_ = !tactics.empty() && kernel_.body().size() <= max_blocked_nodes &&
                   !frame.analysis.has_loops() && !updates_along_rows();
     if (!is_blocked_) return;
-    is_staged_ = can_stage() && is_worth_staging();
     changes_ = Cell::variable("changes", frame.number(0));
+    for (const auto& [array, tactic] : tactics) watched_ += tactic->watch_repeats(changes_);
+    stages_plain_ = can_stage() && is_worth_staging();
+    is_staged_ = stages_plain_ || (watched_ > 0 && can_stage());
     for (const auto& [array, tactic] : tactics) {
-      watched_ += tactic->watch_repeats(changes_);
       if (is_staged_) tactic->prepare_staging();
     }
     if (watched_ > 0)
@@ -105,7 +106,7 @@ class BlockLoop final : public CoreLoop {
     if (watched_ > 0) {
       sampled_blocks(begin, blocks_end);
     } else {
-      plain_blocks(begin, blocks_end);
+      blocks(begin, blocks_end, Step::Mode::plain);
     }
     if (is_staged_) ir.end();
     each_item(rest_.get(), end, Step::Mode::plain, body_.whole());
@@ -121,8 +122,7 @@ class BlockLoop final : public CoreLoop {
     });
   }
 
-  void plain_blocks(Val begin, Val end) {
-    if (!is_staged_) return unrolled_blocks(begin, end, Step::Mode::plain);
+  void staged_blocks(Val begin, Val end, Step::Mode mode) {
     count("block", begin, end, end.like(staged_items), [&](Val block) {
       prefetch(block, staged_items);
       Body::Part part = body_.whole();
@@ -135,16 +135,31 @@ class BlockLoop final : public CoreLoop {
         rest_.set(block);
         frame_.ir().leave(blocks_done_);
       });
-      count("part", frame_.number(0), frame_.number(staged_items), frame_.number(unrolled_items),
-            [&](Val first) {
-              count(
-                  "place", frame_.number(unrolled_items),
-                  [&](Val place) {
-                    for (const auto& [array, tactic] : tactics_) tactic->commit(first + place);
-                  },
-                  watched_ <= 2 ? Hint::unroll : Hint::none);
-            });
+      std::vector<Tactic*> waiting;
+      for (const auto& [array, tactic] : tactics_) {
+        if (mode != Step::Mode::repeating || !tactic->commit_repeating())
+          waiting.push_back(tactic.get());
+      }
+      if (!waiting.empty()) commit(waiting);
     });
+  }
+
+  void commit(const std::vector<Tactic*>& tactics) {
+    const Val zero = frame_.number(0);
+    const Val items = frame_.number(staged_items);
+    count("part", zero, items, frame_.number(unrolled_items), [&](Val first) {
+      count(
+          "place", frame_.number(unrolled_items),
+          [&](Val place) {
+            for (Tactic* tactic : tactics) tactic->commit(first + place);
+          },
+          watched_ <= 2 ? Hint::unroll : Hint::none);
+    });
+  }
+
+  void blocks(Val begin, Val end, Step::Mode mode) {
+    const bool stages = mode == Step::Mode::plain ? stages_plain_ : is_staged_;
+    stages ? staged_blocks(begin, end, mode) : unrolled_blocks(begin, end, mode);
   }
 
   void sampled_blocks(Val begin, Val end) {
@@ -153,14 +168,16 @@ class BlockLoop final : public CoreLoop {
       const Val sample_end =
           repeating_.get().pick(stretch_end, stretch + block_items()).named("sample_end");
       changes_.set(frame_.number(0));
-      unrolled_blocks(stretch, sample_end, Step::Mode::repeating);
+      blocks(stretch, sample_end, Step::Mode::repeating);
       repeating_.set(changes_.get() * min_run <= (sample_end - stretch) * watched_);
-      plain_blocks(sample_end, stretch_end);
+      blocks(sample_end, stretch_end, Step::Mode::plain);
     });
   }
 
   bool is_blocked_ = false;
+  /// At least where keys repeat.
   bool is_staged_ = false;
+  bool stages_plain_ = false;
   /// The updates an item whose changes of cell are counted.
   i64 watched_ = 0;
   Cell changes_;

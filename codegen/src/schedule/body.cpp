@@ -30,6 +30,7 @@ bool Body::is_plain(SymbolId array) const {
 bool Body::mirrors_domain(SymbolId array) const {
   const KernelData& kernel = frame_.analysis.kernel;
   const Symbol& symbol = kernel[array];
+  if (symbol.type.is_exact() || frame_.is_filled_by_rounding(array)) return false;
   if (kernel.has_groups() || symbol.jagged || symbol.rank() != kernel.axes.size()) return false;
   for (std::size_t at = 0; at < kernel.axes.size(); ++at) {
     const Id axis = kernel.axes[at];
@@ -175,6 +176,26 @@ Id Body::declare_local(Id id, const Grid& grid) {
   return Id::none;
 }
 
+/// Tickets by bin make as many streams of stores as there are bins, which no hardware follows.
+void Body::prefetch_after_store(Id store) {
+  constexpr i64 bytes_ahead = 64;
+  const SymbolId array = kernel_.array_of(store);
+  if (!frame_.analysis.runs_in_chunks() || !kernel_[array].is_global() ||
+      !frame_.variant.arrays[array].layout.is_contiguous())
+    return;
+  const auto follows_cursor = [this](const auto& self, Id id, int depth) -> bool {
+    const Node& node = kernel_[id];
+    if (node.op == Op::atomic) return !frame_.analysis.effects[kernel_.array_of(id)].fixed_cells;
+    return depth > 0 && is_pure(node.op) && std::ranges::any_of(node.operands(), [&](Id operand) {
+             return self(self, operand, depth - 1);
+           });
+  };
+  const Id address = kernel_[store][0];
+  if (!follows_cursor(follows_cursor, address, 4)) return;
+  const Val number = frame_.cell_number(frame_.rewriter()[address]);
+  Cell::at(array, number + bytes_ahead / bytes_of(kernel_[address].type)).prefetch();
+}
+
 std::optional<Id> Body::rewrite(Id id, const Grid& grid, const Step& step, const Part& part) {
   const Node& node = kernel_[id];
   switch (node.op) {
@@ -194,6 +215,7 @@ std::optional<Id> Body::rewrite(Id id, const Grid& grid, const Step& step, const
     case Op::update_end: return plain_update(id);
     case Op::store:
       write(kernel_.array_of(id), [&] { frame_.rewriter().copy(id); });
+      prefetch_after_store(id);
       return Id::none;
     case Op::declare:
       return kernel_[node.symbol].role == Role::local ? std::optional{declare_local(id, grid)}

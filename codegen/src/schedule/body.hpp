@@ -42,6 +42,7 @@ class Body {
   [[nodiscard]] bool is_plain(SymbolId array) const;
   [[nodiscard]] bool mirrors_domain(SymbolId array) const;
   void fill_own_elements();
+  void prefetch_after_store(Id store);
   void write(SymbolId array, const std::function<void()>& emit_write);
   std::optional<Id> rewrite(Id id, const Grid& grid, const Step& step, const Part& part);
   std::optional<Id> atomic(Id id, const Step& step);

@@ -26,6 +26,11 @@ Frame::Frame(const KernelData& checked, const Analysis& for_analysis, const Vari
   for (const SymbolId id : checked.symbols.keys()) {
     if (checked[id].is_array_parameter()) add_layout_fields(id);
   }
+  for (const ExactSum& sum : analysis.exact_sums) {
+    if (!sum.follows_buffer()) continue;
+    fields_.push_back({sum.array, LayoutField::Kind::span_begin, 0, sum.span_begin});
+    fields_.push_back({sum.array, LayoutField::Kind::span_size, 0, sum.span_size});
+  }
 }
 
 void Frame::add_layout_fields(SymbolId array) {
@@ -79,6 +84,12 @@ std::vector<Id> Frame::sites(SymbolId array) const {
     if (kernel()[id].op == Op::atomic && kernel().array_of(id) == array) found.push_back(id);
   }
   return found;
+}
+
+Id Frame::shared_address(Id site) const {
+  const std::vector<Id> all = sites(kernel().array_of(site));
+  return kernel()[*std::ranges::find_if(
+      all, [&](Id other) { return kernel().index_alike(site, other); })][0];
 }
 
 Val Frame::items() {
@@ -154,6 +165,12 @@ Val Frame::initial_value(SymbolId array, Val cell) {
   return value;
 }
 
+bool Frame::is_filled_by_rounding(SymbolId array) const {
+  return std::ranges::any_of(analysis.exact_sums, [array](const ExactSum& sum) {
+    return sum.array == array && !sum.is_kept() && !sum.follows_buffer();
+  });
+}
+
 Val Frame::groups_for(Val points) {
   if (variant.serial) return number(1);
   if (analysis.runs_in_chunks())
@@ -174,6 +191,13 @@ Plan Frame::seal() {
   ir().edit(record).extents = {words};
   const SymbolId first_site = ir().add_symbol("first_site", Role::supplied, Type{Scalar::u32});
   sealed_ = ir();
+  // To the stages, temporary limbs are an `out` array. The runtime takes them from its pool.
+  for (const ExactSum& sum : analysis.exact_sums) {
+    if (sum.is_kept()) continue;
+    const Val size = cells(sum.limbs);
+    Symbol& limbs = ir().edit(sum.limbs);
+    limbs = {.name = limbs.name, .role = Role::scratch, .type = {Scalar::i64}, .extents = {size}};
+  }
   const std::array<Id, 1> one{number(1)};
   ir().begin_parallel(one);
   ir().end();

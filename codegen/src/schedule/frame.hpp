@@ -36,6 +36,8 @@ class Frame {
   Cell cell_at(SymbolId array, Val number);
   /// The atomics on an array, in the checked kernel.
   [[nodiscard]] std::vector<Id> sites(SymbolId array) const;
+  /// The address of the first atomic on the same array with the same indices.
+  [[nodiscard]] Id shared_address(Id site) const;
   /// A name for something that serves the array.
   [[nodiscard]] std::string name(SymbolId array, const char* suffix) const {
     return kernel()[array].name + suffix;
@@ -65,8 +67,10 @@ class Frame {
   /// What a launch puts in cell number `cell` of an `out` array.
   Val initial_value(SymbolId array, Val cell);
   [[nodiscard]] bool needs_fill(SymbolId array) const {
-    return kernel()[array].role == Role::out && !analysis.options.keep_outputs;
+    const Symbol& symbol = kernel()[array];
+    return symbol.role == Role::out && (symbol.is_always_set || !analysis.options.keep_outputs);
   }
+  [[nodiscard]] bool is_filled_by_rounding(SymbolId array) const;
 
   /// How many groups share a domain of `points` that needs no copies.
   Val groups_for(Val points);

@@ -115,4 +115,21 @@ void emit_lane_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds,
   LaneLoop{frame, grid, body, tactics, part, mode}.run(bounds);
 }
 
+void emit_counting_run(Frame& frame, const Grid& grid, std::span<const Val> bounds, Val run_items,
+                       Body& body, const Tactics& tactics, const Body::Part& part) {
+  IrBuilder& ir = frame.ir();
+  const Val begin = (grid.group * run_items).named("begin");
+  const Val total = product(bounds);
+  const Val end = (begin + run_items).at_most(total).named("end");
+  count("batch", begin, end, end.like(grid.lanes), [&](Val first) {
+    const Val point = (first + grid.lane).named("point");
+    const Val exists = point < end;
+    ir.name(ir.begin_block(Hint::catches_faults), "counted");
+    when(exists,
+         [&] { body.emit(grid, unravel(point, bounds), {grid.lane, Step::Mode::counting}, part); });
+    ir.end();
+    for (const auto& [array, tactic] : tactics) tactic->after_counted_item(grid, point, exists);
+  });
+}
+
 }  // namespace fetchop

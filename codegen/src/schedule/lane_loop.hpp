@@ -9,4 +9,8 @@ namespace fetchop {
 void emit_lane_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
                     const Tactics& tactics, const Body::Part& part, Step::Mode mode);
 
+/// Emits the loop in which a group counts the tickets of its run of neighbouring items, in order.
+void emit_counting_run(Frame& frame, const Grid& grid, std::span<const Val> bounds, Val run_items,
+                       Body& body, const Tactics& tactics, const Body::Part& part);
+
 }  // namespace fetchop

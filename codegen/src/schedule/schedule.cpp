@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core_loop.hpp"
+#include "exact_stage.hpp"
 #include "lane_loop.hpp"
 #include "strategies/strategies.hpp"
 #include "strategies/tiles.hpp"
@@ -33,30 +34,52 @@ class Scheduler {
       const std::optional<Val> merged =
           tactic != tactics_.end() ? tactic->second->merge_points() : std::nullopt;
       if (merged) merge_points.push_back(*merged);
-      if (!frame_.needs_fill(id) || body_.fills(id) || (merged && tactic->second->fills()))
+      if (!frame_.needs_fill(id) || body_.fills(id) || (merged && tactic->second->fills()) ||
+          frame_.is_filled_by_rounding(id))
         continue;
       (merged ? filled_late : filled_first).push_back(id);
       if (!merged && !variant_.serial) fill_points.push_back(frame_.cells(id));
     }
     const auto fill_groups = plain_groups("fill_groups", fill_points);
     const auto merge_groups = plain_groups("merge_groups", merge_points);
+    std::vector<Val> exact_points;
+    for (const ExactSum& sum : analysis_.exact_sums) {
+      if (!variant_.serial) exact_points.push_back(exact_sum_points(frame_, sum));
+    }
+    const auto exact_groups = plain_groups("round_groups", exact_points);
+    const Body::Part ahead = body_.counting(Tactic::Counts::ahead);
+    std::optional<Frame::Derived> scan_groups;
+    if (!ahead.nodes.empty()) scan_groups = frame_.derive("scan_groups", frame_.number(1));
 
     Plan plan = frame_.seal();
     if (fill_groups)
       plan.stages.push_back(frame_.stage("fill", *fill_groups, frame_.plain_mapping(),
                                          [&](const Grid& grid) { fill(grid, filled_first); }));
+    if (scan_groups) {
+      plan.stages.push_back(frame_.stage("count", workers_.count, main_mapping(),
+                                         [&](const Grid& grid) { count_ahead(grid, ahead); }));
+      plan.stages.push_back(
+          frame_.stage("scan", *scan_groups, Grid::Mapping::chunks, [&](const Grid& /*grid*/) {
+            for (const auto& [array, tactic] : tactics_) tactic->scan();
+          }));
+    }
     plan.stages.push_back(
         frame_.stage("main", workers_.groups, main_mapping(), [&](const Grid& grid) {
           if (variant_.serial) fill(grid, filled_first);
           if (kernel_.has_groups()) return run_groups(grid);
           run_items(grid);
           fill(grid, filled_late);
+          if (variant_.serial) settle_exact_sums(grid);
         }));
     if (merge_groups) {
       plan.stages.push_back(
           frame_.stage("merge", *merge_groups, frame_.plain_mapping(), [&](const Grid& grid) {
             for (const auto& [array, tactic] : tactics_) tactic->merge(grid);
           }));
+    }
+    if (exact_groups) {
+      plan.stages.push_back(frame_.stage("round", *exact_groups, frame_.plain_mapping(),
+                                         [&](const Grid& grid) { settle_exact_sums(grid); }));
     }
     return plan;
   }
@@ -66,6 +89,10 @@ class Scheduler {
     return std::ranges::any_of(variant_.arrays, [](const Variant::Array& array) {
       return strategy_info(array.strategy).make != nullptr;
     });
+  }
+
+  [[nodiscard]] bool uses(Strategy strategy) const {
+    return std::ranges::count(variant_.arrays, strategy, &Variant::Array::strategy) > 0;
   }
 
   [[nodiscard]] Grid::Mapping main_mapping() const {
@@ -79,8 +106,14 @@ class Scheduler {
     if (has_tactics())
       count = items.ceil_div(analysis_.grain()).at_least(1).at_most(analysis_.max_workers());
     const Frame::Derived groups = frame_.derive(variant_.windowed ? "workers" : "groups", count);
-    if (!variant_.windowed)
-      return {groups, {SymbolId::none, frame_.number(1), frame_.number(1)}, groups};
+    if (!variant_.windowed) {
+      Workers workers{groups, {SymbolId::none, frame_.number(1), frame_.number(1)}, groups};
+      if (uses(Strategy::ordered) && !analysis_.runs_in_chunks()) {
+        const Val share = items.ceil_div(count).at_least(1).round_up(analysis_.lanes);
+        workers.run_items = frame_.derive("run_items", share).value;
+      }
+      return workers;
+    }
     const Frame::Derived passes = frame_.derive("passes", local_passes(frame_));
     return {groups, passes, frame_.derive("groups", count * passes.formula)};
   }
@@ -102,10 +135,9 @@ class Scheduler {
     for (const Val size : points) most = Id{most} == Id{size} ? most : most.at_least(size);
     // Waking a second core costs as much as thousands of cells.
     const bool in_chunks = analysis_.runs_in_chunks();
-    const bool is_partitioned =
-        std::ranges::count(variant_.arrays, Strategy::partitioned, &Variant::Array::strategy) > 0;
     return frame_.derive(
-        name, frame_.groups_for(in_chunks && !is_partitioned ? most.ceil_div(8192) : most));
+        name,
+        frame_.groups_for(in_chunks && !uses(Strategy::partitioned) ? most.ceil_div(8192) : most));
   }
 
   void fill(const Grid& grid, const std::vector<SymbolId>& arrays) {
@@ -155,7 +187,8 @@ class Scheduler {
     const std::vector<Val> domain = bounds(Axis::item);
     const bool is_chunked = grid.mapping == Grid::Mapping::chunks;
     if (is_chunked && mode == Step::Mode::plain) {
-      const bool has_tiles = !body_.counting(Tactic::Counts::each_tile).nodes.empty();
+      const bool has_tiles =
+          uses(Strategy::ordered) || !body_.counting(Tactic::Counts::each_tile).nodes.empty();
       return (has_tiles ? emit_tile_loop : emit_block_loop)(frame_, grid, domain, body_, tactics_);
     }
     if (!is_chunked && !tactics_.empty())
@@ -166,6 +199,21 @@ class Scheduler {
           body_.emit(grid, indices, {frame_.number(0), mode}, part);
         },
         last_axis_name(kernel_));
+  }
+
+  void count_ahead(const Grid& grid, const Body::Part& part) {
+    for (const auto& [array, tactic] : tactics_) tactic->open_count();
+    if (grid.mapping == Grid::Mapping::chunks) {
+      sweep_items(grid, part, Step::Mode::counting);
+    } else {
+      emit_counting_run(frame_, grid, bounds(Axis::item), workers_.run_items, body_, tactics_,
+                        part);
+    }
+    for (const auto& [array, tactic] : tactics_) tactic->close_count(grid);
+  }
+
+  void settle_exact_sums(const Grid& grid) {
+    for (const ExactSum& sum : analysis_.exact_sums) settle_exact_sum(frame_, grid, sum);
   }
 
   void run_items(const Grid& grid) {

@@ -38,12 +38,27 @@ class TileLoop final : public CoreLoop {
     return last != Id::none && kernel_[last].op == Op::if_ ? last : Id::none;
   }
 
+  /// Whether each counter whose old values go by index is used on one side of the branch alone.
+  [[nodiscard]] bool lists_keep_order() const {
+    std::map<Id, bool> is_on_first_side;
+    for (const Id id : body_.counting(Tactic::Counts::ahead).nodes) {
+      if (kernel_[id].op != Op::atomic) continue;
+      const bool here = kernel_.inside(branch_).contains(id);
+      if (id < branch_ ||
+          is_on_first_side.try_emplace(frame_.shared_address(id), here).first->second != here)
+        return false;
+    }
+    return true;
+  }
+
   void find_sides() {
     branch_ = final_branch();
     const auto is_early_ticket = [&](Id id) {
       return kernel_[id].op == Op::atomic && id < branch_;
     };
-    if (branch_ == Id::none || std::ranges::any_of(counting_.nodes, is_early_ticket)) return;
+    if (branch_ == Id::none || std::ranges::any_of(counting_.nodes, is_early_ticket) ||
+        !lists_keep_order())
+      return;
     std::vector<Id> markers{branch_};
     if (kernel_[kernel_[branch_].end].op == Op::else_) markers.push_back(kernel_[branch_].end);
     for (const Id marker : markers) {
@@ -120,6 +135,10 @@ class TileLoop final : public CoreLoop {
     count("tile", begin, end, end.like(tile_items), [&](Val tile) {
       const Val tile_end = (tile + tile_items).at_most(end).named("tile_end");
       if (sides_.empty()) {
+        if (counting_.nodes.empty()) {
+          const auto visit = [&](Val index) { item(index, {frame_.number(0)}, body_.whole()); };
+          return in_blocks(tile, tile_end, visit, true);
+        }
         each_item(tile, tile_end, Step::Mode::counting, counting_);
         reserve();
         return each_item(tile, tile_end, Step::Mode::plain, body_.whole());
@@ -129,6 +148,7 @@ class TileLoop final : public CoreLoop {
         return tile + Cell::at(sides_[side].list, at).get().to(tile.type());
       };
       for (std::size_t side = 0; side < sides_.size(); ++side) {
+        if (counting_.nodes.empty()) continue;
         count("at", lengths[side], [&](Val at) {
           item(listed(side, at), {frame_.number(0), Step::Mode::counting}, sides_[side].counting);
         });

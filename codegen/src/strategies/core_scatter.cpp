@@ -20,13 +20,17 @@ void CoreScatter::prepare_staging() {
   }
 }
 
+bool CoreScatter::is_optional(Id site) const {
+  const KernelData& kernel = frame_.kernel();
+  return kernel[site].scope != kernel.launch ||
+         std::ranges::count(kernel.nodes, Op::return_, &Node::op) > 0;
+}
+
 /// An update that an item skips goes to a spare cell, so that committing needs no branch.
 void CoreScatter::before_item(const Step& step) {
   if (step.mode != Step::Mode::staging) return;
-  const KernelData& kernel = frame_.kernel();
-  const bool may_return = std::ranges::count(kernel.nodes, Op::return_, &Node::op) > 0;
   for (const auto& [site, staged] : staged_) {
-    if (kernel[site].scope == kernel.launch && !may_return) continue;
+    if (!is_optional(site)) continue;
     const Val spare = spare_cells().to(Scalar::u32);
     Cell::at(staged.cells, step.place)
         .set(spare + (step.place.to(Scalar::u32) & (padding_cells - 1)));

@@ -33,12 +33,14 @@ class CoreScatter : public Tactic {
   SymbolId array_;
   Reduction reduction_;
 
- private:
   struct Staged {
     SymbolId cells;
     /// `none` for a fixed partial.
     SymbolId partials;
   };
+  /// Whether an item may leave out the site, whose staged cell is then a spare one.
+  [[nodiscard]] bool is_optional(Id site) const;
+
   std::map<Id, Staged> staged_;
 };
 

@@ -10,6 +10,7 @@ namespace {
 
 /// Each needs two registers.
 constexpr std::size_t max_watched_sites = 8;
+constexpr i64 fold_lanes = 8;
 /// Past this, the copies together fall out of a typical last-level cache.
 constexpr i64 cached_bytes = 20 << 20;
 
@@ -40,14 +41,14 @@ class PrivateCopies final : public CoreScatter {
     touch(frame_, atomic[0]);
     const Val cell = number_of(atomic);
     const Run& run = runs_.at(site);
-    when(cell.differs(run.cell.get()), [&] {
-      flush(run);
-      run.cell.set(cell);
-      run.total.set(identity());
-      changes_.set(changes_.get() + 1);
-    });
+    when(cell.differs(run.cell.get()), [&] { restart(run, cell); });
     reduction_.accumulate(run.total, reduction_.partial(frame_.ir(), atomic));
     return Id::none;
+  }
+
+  bool commit_repeating() override {
+    for (const auto& [site, run] : runs_) commit_run(site, run);
+    return !runs_.empty();
   }
 
   void close(const Grid& /*grid*/) override {
@@ -80,6 +81,70 @@ class PrivateCopies final : public CoreScatter {
   Val spare_cells() override { return frame_.cells(array_); }
 
   Val identity() { return reduction_.identity(frame_.ir()); }
+  void restart(const Run& run, Val cell) {
+    flush(run);
+    run.cell.set(cell);
+    run.total.set(identity());
+    changes_.set(changes_.get() + 1);
+  }
+
+  /// A block that has one cell throughout is folded by vector code.
+  void commit_run(Id site, const Run& run) {
+    const Staged& staged = staged_.at(site);
+    const Val items = frame_.number(staged_items);
+    const auto cell_at = [&](Val place) { return Cell::at(staged.cells, place).get(); };
+    const auto is_made = [&](Val cell) {
+      return is_optional(site) ? cell < spare_cells().to(Scalar::u32)
+                               : constant(frame_.ir(), Constant::of(true));
+    };
+    const auto leaves_run = [&](Val cell) {
+      const Val differs = cell.differs(run.cell.get().to(Scalar::u32));
+      return differs & is_made(cell);
+    };
+    const auto partial_at = [&](Val place) {
+      return staged.partials != SymbolId::none
+                 ? Cell::at(staged.partials, place).get()
+                 : is_made(cell_at(place)).pick(fixed_partial(site).value(), identity());
+    };
+    const auto each_place = [&](const std::function<void(Val)>& visit) {
+      count("place", items, visit, Hint::vectorise);
+    };
+    const auto fold = [&] {
+      if (!is_float(reduction_.type()))
+        return each_place([&](Val place) { reduction_.accumulate(run.total, partial_at(place)); });
+      // The compiler may not regroup floats itself.
+      const SymbolId lanes = frame_.declare("lanes", Role::private_, reduction_.type(), fold_lanes);
+      count(
+          "lane", frame_.number(fold_lanes),
+          [&](Val lane) {
+            Val sum = partial_at(lane);
+            for (i64 first = fold_lanes; first < staged_items; first += fold_lanes)
+              sum = reduction_.combine(sum, partial_at(lane + first));
+            Cell::at(lanes, lane).set(sum);
+          },
+          Hint::vectorise);
+      std::vector<Val> sums;
+      for (i64 lane = 0; lane < fold_lanes; ++lane)
+        sums.push_back(Cell::at(lanes, frame_.number(lane)).get());
+      for (std::size_t at = 0; at + 1 < sums.size(); at += 2)
+        sums.push_back(reduction_.combine(sums[at], sums[at + 1]));
+      reduction_.accumulate(run.total, sums.back());
+    };
+    const auto one_by_one = [&] {
+      count("place", items, [&](Val place) {
+        const Val cell = cell_at(place);
+        when(leaves_run(cell), [&] { restart(run, cell.to(frame_.index_type())); });
+        reduction_.accumulate(run.total, partial_at(place));
+      });
+    };
+    const Cell strays = Cell::variable("strays", integer(frame_.ir(), 0, Scalar::u32));
+    each_place([&](Val place) {
+      const Val is_stray = leaves_run(cell_at(place));
+      strays.set(strays.get() | is_stray.to(Scalar::u32));
+    });
+    when(strays.get().equals(0), fold, one_by_one);
+  }
+
   void flush(const Run& run) {
     const Val cell = run.cell.get();
     deliver(cell, run.total.get());
@@ -95,8 +160,10 @@ class PrivateCopies final : public CoreScatter {
 
 bool settles_early(const Case& subject) {
   // A cell changes about as often as the logarithm of its updates, and each change is mispredicted.
-  constexpr double min_updates_a_cell = 200;
+  // Under `and` and `or`, it changes once for each bit.
   const Family family = subject.effects().family;
+  const bool is_bitwise = family == Family::bit_and || family == Family::bit_or;
+  const double min_updates_a_cell = is_bitwise ? 50 * bits_of(subject.type()) : 100;
   return family >= Family::minimum && family != Family::bit_xor &&
          subject.updates() >= min_updates_a_cell * static_cast<double>(subject.cells()) *
                                   static_cast<double>(subject.workload.workers);

@@ -20,12 +20,12 @@ Val flip_negatives(Val bits) {
 Verdict reduction_obstacle(const Case& subject) {
   const Id user = subject.effects().used_old_value;
   return user != Id::none ? Verdict::refused("an old value is used", user)
-                          : regrouping_obstacle(subject);
+                          : regrouping_obstacle(subject.analysis, subject.array, subject.layout);
 }
 
-Verdict regrouping_obstacle(const Case& subject) {
-  const ArrayEffects& effects = subject.effects();
-  if (subject.analysis.kernel.has_groups())
+Verdict regrouping_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout) {
+  const ArrayEffects& effects = analysis.effects[array];
+  if (analysis.kernel.has_groups())
     return Verdict::refused("a groups kernel keeps its own lanes and memory");
   if (effects.load != Id::none)
     return Verdict::refused("the kernel also reads the array", effects.load);
@@ -35,8 +35,22 @@ Verdict regrouping_obstacle(const Case& subject) {
     return Verdict::refused("this operation depends on the order of updates", effects.misfit);
   if (effects.misfit != Id::none)
     return Verdict::refused("two kinds of update do not commute", effects.misfit);
-  if (subject.layout.overlaps) return Verdict::refused("the array overlaps another argument");
+  if (layout.overlaps) return Verdict::refused("the array overlaps another argument");
+  if (analysis.options.reproducible && is_float(analysis.kernel[array].type.scalar) &&
+      effects.family <= Family::product)
+    return Verdict::refused("regrouping would change the rounding");
   return {};
+}
+
+std::size_t count_cells(const Analysis& analysis, SymbolId array) {
+  std::array<Id, max_fixed_cells + 1> seen{};
+  std::size_t count = 0;
+  for (const Id access : analysis.effects[array].accesses) {
+    const auto is_alike = [&](Id known) { return analysis.kernel.index_alike(known, access); };
+    if (count <= max_fixed_cells && std::ranges::none_of(std::span{seen.data(), count}, is_alike))
+      seen[count++] = access;
+  }
+  return count;
 }
 
 Reduction::Reduction(Family family, Scalar cell_type)

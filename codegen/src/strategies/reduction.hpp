@@ -11,9 +11,14 @@ inline constexpr double stage_cost = 20'000;
 inline constexpr i64 padding_cells = 32;
 
 /// Why the updates of an array may not be regrouped, old values aside, or a legal verdict.
-Verdict regrouping_obstacle(const Case& subject);
+Verdict regrouping_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout);
 /// The same for a strategy that gives no old values.
 Verdict reduction_obstacle(const Case& subject);
+
+/// Enough for a 4x4 matrix.
+inline constexpr std::size_t max_fixed_cells = 16;
+/// The distinct addresses at which an array is accessed, up to one more than `max_fixed_cells`.
+std::size_t count_cells(const Analysis& analysis, SymbolId array);
 
 /// The algebra of partial results for one array.
 ///

@@ -10,22 +10,8 @@
 namespace fetchop {
 namespace {
 
-/// Enough for a 4x4 matrix.
-constexpr std::size_t max_cells = 16;
 /// The lanes that do the first of a GPU group's two folding rounds.
 constexpr i64 folding_lanes = 16;
-
-/// The distinct addresses that an array's atomics update, if there are few enough.
-std::size_t count_cells(const KernelData& kernel, std::span<const Id> accesses) {
-  std::array<Id, max_cells + 1> seen{};
-  std::size_t count = 0;
-  for (const Id access : accesses) {
-    const std::span known{seen.data(), count};
-    if (count <= max_cells && std::ranges::find(known, kernel[access][0]) == known.end())
-      seen[count++] = kernel[access][0];
-  }
-  return count;
-}
 
 class Registers final : public Tactic {
  public:
@@ -108,7 +94,7 @@ class Registers final : public Tactic {
   };
 
   [[nodiscard]] Id address_of(Id site) const {
-    return frame_.analysis.effects[array_].fixed_cells ? frame_.kernel()[site][0] : Id::none;
+    return frame_.analysis.effects[array_].fixed_cells ? frame_.shared_address(site) : Id::none;
   }
   std::vector<Slot>::iterator find(Id site) {
     return std::ranges::find(slots_, address_of(site), &Slot::address);
@@ -156,9 +142,8 @@ Verdict assess_registers(const Case& subject) {
   if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
   const bool is_fixed = subject.effects().fixed_cells;
   if (!is_fixed && subject.cells() != 1) return Verdict::refused("the cell depends on the item");
-  const std::size_t cells =
-      is_fixed ? count_cells(subject.analysis.kernel, subject.effects().accesses) : 1;
-  if (cells > max_cells) return Verdict::refused("there are more than 16 cells");
+  const std::size_t cells = is_fixed ? count_cells(subject.analysis, subject.array) : 1;
+  if (cells > max_fixed_cells) return Verdict::refused("there are more than 16 cells");
   const i64 bytes =
       static_cast<i64>(cells) * subject.workload.workers * bytes_of(promoted(subject.type()));
   if (bytes > subject.scratch_left)

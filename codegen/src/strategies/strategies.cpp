@@ -94,6 +94,10 @@ const std::array<StrategyInfo, strategy_names.size()> strategy_table{{
      "each core or work-group counts what its items will take, and reserves that with one atomic a "
      "cell",
      any_target, assess_tickets, make_tickets},
+    {"ordered tickets",
+     "a first stage counts what each run of items takes, and a scan gives each run its first old "
+     "value",
+     any_target, assess_ordered, make_ordered},
 }};
 
 }  // namespace fetchop

@@ -32,6 +32,15 @@ Verdict assess_launch_for_serial(const Analysis& analysis, const Workload& workl
 /// Whether testing before each update of a private copy is likely to pay.
 bool settles_early(const Case& subject);
 
+/// Why old values cannot be reserved ahead, or a legal verdict.
+Verdict ticket_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
+                        bool any_overlap);
+/// The same for giving them out by index.
+Verdict ordering_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
+                          bool any_overlap);
+/// Whether all items use the same few cells, and different addresses surely are different cells.
+bool has_shared_counters(const Analysis& analysis, SymbolId array);
+
 Assess assess_direct;
 Assess assess_combined;
 Assess assess_registers;
@@ -39,6 +48,7 @@ Assess assess_private_copies;
 Assess assess_local_copies;
 Assess assess_partitioned;
 Assess assess_tickets;
+Assess assess_ordered;
 
 MakeTactic make_combined;
 MakeTactic make_registers;
@@ -46,5 +56,6 @@ MakeTactic make_private_copies;
 MakeTactic make_local_copies;
 MakeTactic make_partitioned;
 MakeTactic make_tickets;
+MakeTactic make_ordered;
 
 }  // namespace fetchop

@@ -17,6 +17,8 @@ struct Workers {
   Frame::Derived passes;
   /// `count * passes`.
   Frame::Derived groups;
+  /// On a GPU: the neighbouring items that one group counts ahead, a multiple of its lanes.
+  Val run_items{};
 };
 
 /// What a copy of the body is for.
@@ -63,6 +65,8 @@ class Tactic {
   [[nodiscard]] virtual bool can_stage() const { return false; }
   virtual void prepare_staging() {}
   virtual void commit(Val /*place*/) {}
+  /// Commits a whole block whose cells probably repeat, and returns true; or has no way to.
+  virtual bool commit_repeating() { return false; }
 
   // What the loop of a GPU's lanes offers.
   /// Whether it wants `after_item`, which all lanes of a group reach together.
@@ -70,10 +74,18 @@ class Tactic {
   virtual void after_item() {}
 
   // Tickets.
-  enum class Counts : u8 { never, all_items, each_tile };
+  enum class Counts : u8 { never, all_items, each_tile, ahead };
   [[nodiscard]] virtual Counts counts() const { return Counts::never; }
   /// Between `Mode::counting` and the real run of the same items.
   virtual void reserve(const Grid& /*grid*/) {}
+
+  // The two stages before the main one, for `Counts::ahead`.
+  virtual void open_count() {}
+  /// On a GPU. All lanes reach it together, each with the number of its item.
+  virtual void after_counted_item(const Grid& /*grid*/, Val /*point*/, Val /*exists*/) {}
+  virtual void close_count(const Grid& /*grid*/) {}
+  /// One work-item runs it.
+  virtual void scan() {}
 };
 
 using Tactics = std::map<SymbolId, std::unique_ptr<Tactic>>;

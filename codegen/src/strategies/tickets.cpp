@@ -5,28 +5,13 @@
 // That is the serial order in which a worker's updates of a cell come one after another.
 
 #include "reduction.hpp"
+#include "strategies.hpp"
 #include "tiles.hpp"
 
 namespace fetchop {
 namespace {
 
 constexpr std::size_t max_shared_counters = 8;
-
-/// Whether all items use the same few cells, and different addresses surely are different cells.
-bool has_shared_counters(const Analysis& analysis, SymbolId array) {
-  const KernelData& kernel = analysis.kernel;
-  const ArrayEffects& effects = analysis.effects[array];
-  const auto is_first_address = [&](Id access) {
-    return kernel[access][0] == kernel[effects.atomic][0];
-  };
-  const auto is_constant = [&](Id access) {
-    return std::ranges::all_of(kernel[kernel[access][0]].operands(),
-                               [&](Id index) { return kernel[index].op == Op::constant; });
-  };
-  return effects.fixed_cells && (std::ranges::all_of(effects.accesses, is_first_address) ||
-                                 (effects.accesses.size() <= max_shared_counters &&
-                                  std::ranges::all_of(effects.accesses, is_constant)));
-}
 
 /// A CPU core's counters in registers, reserved for each tile of items while it is still in cache.
 class SharedCounters final : public Tactic {
@@ -38,7 +23,7 @@ class SharedCounters final : public Tactic {
 
   void open(const Grid& /*grid*/) override {
     for (const Id site : frame_.sites(array_)) {
-      const Id address = frame_.kernel()[site][0];
+      const Id address = frame_.shared_address(site);
       if (counters_.contains(address)) continue;
       const auto variable = [&](const char* suffix, Val initial) {
         return Cell::variable(frame_.name(array_, suffix), initial);
@@ -50,7 +35,7 @@ class SharedCounters final : public Tactic {
   }
 
   Id update(Id site, const Node& atomic, const Step& step) override {
-    const Counter& counter = counters_.at(frame_.kernel()[site][0]);
+    const Counter& counter = counters_.at(frame_.shared_address(site));
     const Val amount = reduction_.partial(frame_.ir(), atomic);
     if (step.mode == Step::Mode::counting) {
       reduction_.accumulate(counter.wanted, amount);
@@ -125,11 +110,8 @@ class Cursors final : public Tactic {
   void reserve(const Grid& grid) override {
     // Where updates can cancel or add nothing, a cell with a count of 0 may still need its value.
     const KernelData& kernel = frame_.kernel();
-    const bool only_grows = std::ranges::all_of(frame_.sites(array_), [&](Id site) {
-      const Node& atomic = kernel[site];
-      return atomic.atomic() == AtomicOp::inc ||
-             (atomic.atomic() == AtomicOp::add && kernel.integer(atomic[1]) == 1);
-    });
+    const bool only_grows = std::ranges::all_of(
+        frame_.sites(array_), [&](Id site) { return is_unit_step(kernel, kernel[site]); });
     grid.share("cell", frame_.cells(array_), [&](Val cell) {
       const Val wanted = cursor(cell).get();
       when(only_grows ? wanted.differs(0) : constant(frame_.ir(), Constant::of(true)), [&] {
@@ -155,22 +137,46 @@ class Cursors final : public Tactic {
 
 }  // namespace
 
-Verdict assess_tickets(const Case& subject) {
-  const Analysis& analysis = subject.analysis;
-  const ArrayEffects& effects = subject.effects();
+bool has_shared_counters(const Analysis& analysis, SymbolId array) {
+  const KernelData& kernel = analysis.kernel;
+  const ArrayEffects& effects = analysis.effects[array];
+  const auto is_first_address = [&](Id access) {
+    return kernel.index_alike(access, effects.atomic);
+  };
+  const auto is_constant = [&](Id access) {
+    return std::ranges::all_of(kernel[kernel[access][0]].operands(),
+                               [&](Id index) { return kernel[index].op == Op::constant; });
+  };
+  return effects.fixed_cells && (std::ranges::all_of(effects.accesses, is_first_address) ||
+                                 (count_cells(analysis, array) <= max_shared_counters &&
+                                  std::ranges::all_of(effects.accesses, is_constant)));
+}
+
+Verdict ticket_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
+                        bool any_overlap) {
+  const ArrayEffects& effects = analysis.effects[array];
   if (effects.used_old_value == Id::none) return Verdict::refused("no old value is used");
-  if (effects.family != Family::sum || !is_integer(subject.type()))
+  if (effects.family != Family::sum || !is_integer(analysis.kernel[array].type.scalar))
     return Verdict::refused("only integer sums give old values that can be reserved");
-  if (const Verdict obstacle = regrouping_obstacle(subject); !obstacle.is_legal()) return obstacle;
-  if (!subject.layout.distinct || analysis.kernel[subject.array].jagged)
+  if (const Verdict obstacle = regrouping_obstacle(analysis, array, layout); !obstacle.is_legal())
+    return obstacle;
+  if (!layout.distinct || analysis.kernel[array].jagged)
     return Verdict::refused("in this layout, cells cannot be told apart by number");
-  if (subject.any_overlap)
+  if (any_overlap)
     return Verdict::refused("two arguments overlap, so what leads to the atomic could change");
-  if (const Id culprit = analysis.uncountable[subject.array]; culprit != Id::none) {
+  if (const Id culprit = analysis.uncountable[array]; culprit != Id::none) {
     return Verdict::refused(
         "what leads to the atomic depends on written memory, so it cannot be counted ahead",
         culprit);
   }
+  return {};
+}
+
+Verdict assess_tickets(const Case& subject) {
+  const Analysis& analysis = subject.analysis;
+  const Verdict obstacle =
+      ticket_obstacle(analysis, subject.array, subject.layout, subject.any_overlap);
+  if (!obstacle.is_legal()) return obstacle;
   const double counting = subject.workload.steps / 8;
   if (analysis.target.is_cpu() && has_shared_counters(analysis, subject.array))
     return Verdict::costs(subject.updates() + counting);

@@ -128,7 +128,10 @@ bool items_own_cells(const Ranges& ranges, std::span<const Id> accesses) {
   }
   std::set<Id> open;
   for (const Id axis : kernel.axes) {
-    if (ranges[axis].high > 0) open.insert(axis);
+    // Each group has its own local arrays.
+    const bool is_apart = kernel[axis].axis() == Axis::group && !accesses.empty() &&
+                          kernel[kernel.array_of(accesses.front())].role == Role::local;
+    if (ranges[axis].high > 0 && !is_apart) open.insert(axis);
   }
   for (const auto& dimension : indices) {
     for (const Id axis : Dimension{ranges}.determined_axes(dimension)) open.erase(axis);

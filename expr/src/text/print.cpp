@@ -157,7 +157,7 @@ class FopPrinter final : public Listing {
   std::string component(Type type, std::span<const Id> indices) {
     if (indices.empty()) return {};
     const auto fixed = kernel().integer(indices[0]);
-    if (type.rank() == 1 && fixed) return fmt::format(".{}", "xyzw"[*fixed]);
+    if (type.columns == 1 && fixed) return fmt::format(".{}", "xyzw"[*fixed]);
     return fmt::format("[{}]", list(indices));
   }
 

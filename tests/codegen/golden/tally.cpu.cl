@@ -29,6 +29,10 @@ void fetchop_fault(volatile __global uint *record, uint site, ulong index, ulong
   record[5] = site;
 }
 
+// A masked load is 50 times slower from a page that was never read.
+__constant int fetchop_constant = 1;
+void fetchop_map_constants(void) { (void)*(volatile __constant int *)&fetchop_constant; }
+
 // NaN loses to a number, and -0 is below +0.
 float fetchop_max_f32(float a, float b) {
   const float of_equals = as_float(as_uint(a) & as_uint(b));
@@ -78,6 +82,7 @@ void tally_main(__global const int *restrict keys,
                 __global int *restrict largest_copies,
                 __global uint *restrict fault,
                 const uint first_site) {
+  fetchop_map_constants();
   const long group = (long)get_group_id(0);
   const long t = bins + 32;
   const long sums_copy = group * sums_pitch;
@@ -187,6 +192,7 @@ void tally_merge(__global float *restrict sums,
                  const long largest_pitch,
                  __global int *restrict largest_copies,
                  const long merge_groups) {
+  fetchop_map_constants();
   const long group = (long)get_group_id(0);
   const long chunk = (bins + (merge_groups - 1)) / merge_groups;
   const long begin = min(group * chunk, bins);

@@ -18,6 +18,8 @@ struct Situation {
   PerSymbol<Layout> layouts;
   /// The most scalars that any argument reaches into its buffer.
   i64 reach = 0;
+  /// How many scalars of its buffer an array spans, where it is jagged or its cells may repeat.
+  std::map<SymbolId, i64> spans{};
 };
 
 /// All that shapes the code. Many sizes share one variant, so a new size is seldom a new compile.
@@ -39,11 +41,13 @@ struct Variant {
   bool narrow = false;
   /// Local copies hold a part of their array at a time.
   bool windowed = false;
+  /// The most bits that an operand of an exact sum adds to one limb; 0 if no sum is exact.
+  int piece_bits = 0;
 
   bool operator==(const Variant&) const = default;
 };
 
-struct Analysis;
+class Forms;
 
 /// Generates code for one kernel on one target. It analyses once, so that choosing a variant is
 /// cheap enough for every launch. Its functions are safe to call from many threads.
@@ -58,7 +62,8 @@ class Generator {
   /// Whether each item owns its element of both arrays, if they are one view.
   [[nodiscard]] bool items_own_both(SymbolId a, SymbolId b) const;
 
-  /// Throws an `ArgumentError` for an extent or bound that is negative or too large.
+  /// Throws an `ArgumentError` for an extent or bound that is negative or too large, and a
+  /// `KernelError` for a dependence on order that the options rule out.
   [[nodiscard]] Variant choose(const Situation& situation) const;
   /// Throws a `CapabilityError` if the target cannot run the kernel.
   [[nodiscard]] Plan plan(const Variant& variant) const;
@@ -66,7 +71,7 @@ class Generator {
   [[nodiscard]] std::string explain(const Situation& situation) const;
 
  private:
-  std::shared_ptr<const Analysis> analysis_;
+  std::shared_ptr<const Forms> forms_;
 };
 
 /// What to generate for when there are no arguments. Sizes that are left out are taken to be many

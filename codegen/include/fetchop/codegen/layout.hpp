@@ -31,6 +31,8 @@ struct Layout {
   bool distinct = true;
   /// It shares cells with another argument.
   bool overlaps = false;
+  /// It holds exact accumulators.
+  bool exact = false;
 
   [[nodiscard]] bool is_indexed() const {
     return std::ranges::any_of(lists, [](Scalar type) { return type != Scalar::none; });
@@ -50,6 +52,8 @@ struct LayoutField {
     list_offset,
     list_limit,  ///< the extent that the list's entries index
     table,       ///< the bucket or row table
+    span_begin,  ///< the lowest scalar of the buffer that the array reaches
+    span_size,
   };
 
   SymbolId array;

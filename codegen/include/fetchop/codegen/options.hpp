@@ -19,12 +19,13 @@ enum class Strategy : u8 {
   private_copies,
   local_copies,
   partitioned,
-  tickets
+  tickets,
+  ordered
 };
 
-inline constexpr std::array<std::string_view, 10> strategy_names{
-    "direct",    "filtered", "combined", "serial",      "owned",
-    "registers", "private",  "local",    "partitioned", "tickets"};
+inline constexpr std::array<std::string_view, 11> strategy_names{
+    "direct",  "filtered", "combined",    "serial",  "owned",  "registers",
+    "private", "local",    "partitioned", "tickets", "ordered"};
 
 constexpr std::string_view name_of(Strategy strategy) {
   return strategy_names[static_cast<u8>(strategy)];
@@ -40,6 +41,11 @@ struct CompileOptions {
   bool keep_outputs = false;
   /// The most scratch memory that one launch may use; a quarter of the device's by default.
   std::optional<i64> scratch_bytes{};
+  /// Outputs have the same bits on every run and device: float sums are exact, tickets go by index,
+  /// and any other dependence on order is refused.
+  bool reproducible = false;
+  /// Only the tickets of `reproducible`: old values of a counter that all items share go by index.
+  bool ordered_tickets = false;
 
   bool operator==(const CompileOptions&) const = default;
 };

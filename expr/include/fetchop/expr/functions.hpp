@@ -92,6 +92,7 @@ Lazy lazily(const Input& neighbour, Function& function) {
 FETCHOP_FUNCTION(mod, mod)
 FETCHOP_FUNCTION(select, select)
 FETCHOP_FUNCTION(bounded, bounded)
+FETCHOP_FUNCTION(stop_grad, stop_grad)
 FETCHOP_BUILTINS(FETCHOP_OWN_NAME)
 FETCHOP_COMPOSITES(FETCHOP_OWN_NAME)
 FETCHOP_ALIASES(FETCHOP_FUNCTION)

@@ -102,6 +102,8 @@ class IrBuilder {
 
   /// Checks the rules that concern the whole kernel. The builder is spent afterwards.
   Kernel finish();
+  /// The same for a pass whose output is an ordinary kernel again, with its faults implicit.
+  Kernel finish_as_source(std::string_view name);
 
  private:
   /// What the builder knows of a node beyond the IR.

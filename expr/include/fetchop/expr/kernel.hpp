@@ -108,6 +108,8 @@ struct Symbol {
   std::vector<Id> extents{};
   /// Rows have lengths of their own, and the second extent is that of the longest.
   bool jagged = false;
+  /// An `out` array that is set even where a launch keeps its outputs.
+  bool is_always_set = false;
   /// One element for an `out` array, or a whole table, by component.
   std::vector<Constant> contents{};
   Id value = Id::none;
@@ -163,6 +165,11 @@ struct KernelData {
   [[nodiscard]] std::optional<SymbolId> find(std::string_view symbol_name) const;
   /// The array that an access reads or writes.
   [[nodiscard]] SymbolId array_of(Id access) const { return nodes[nodes[access][0]].symbol; }
+  /// Whether two accesses have the same indices. In different branches, their addresses are
+  /// different nodes all the same.
+  [[nodiscard]] bool index_alike(Id one, Id other) const {
+    return nodes[nodes[one][0]].slots == nodes[nodes[other][0]].slots;
+  }
   /// The value of an integer constant that fits `i64`.
   [[nodiscard]] std::optional<i64> integer(Id id) const;
   /// The scalars in an array whose extents are constants.
@@ -171,6 +178,8 @@ struct KernelData {
   [[nodiscard]] Id loop_around(Id id) const;
   /// The `update_end` of the custom atomic that `update` opens.
   [[nodiscard]] Id update_result(Id update) const;
+  /// The last node of the statement that starts at `first`: itself, or what closes its last scope.
+  [[nodiscard]] Id statement_end(Id first) const;
 
   /// Whether a pure node or load can fault, which makes it count even when unused.
   [[nodiscard]] bool may_fault(const Node& node) const;

@@ -176,7 +176,8 @@ enum class Op : u8 {
   bit_or,
   mod,
   select,
-  bounded,  ///< [index, extent] the index, or a fault if it is out of range
+  bounded,    ///< [index, extent] the index, or a fault if it is out of range
+  stop_grad,  ///< [value] the value, through which no gradient passes
 #define FETCHOP_ENUMERATOR(name, arity, kinds, signature) name,
   FETCHOP_BUILTINS(FETCHOP_ENUMERATOR) FETCHOP_COMPOSITES(FETCHOP_ENUMERATOR)
 #undef FETCHOP_ENUMERATOR
@@ -187,13 +188,14 @@ enum class Op : u8 {
   constant,   ///< `bits`
   parameter,  ///< component `detail` of the scalar `symbol`
   address,    ///< [indices] a scalar in the array `symbol`; the last indices pick the component. In
-              ///< scratch, [index, start?]
+              ///< scratch, [index, start?]. With a `detail` of `in_buffer`, [what `locate` gives]
   row_length,  ///< [row] of the jagged array `symbol`
 
   // Reads, which keep their place among the effects.
-  load,  ///< [address]
-  peek,  ///< [address] a load that races with atomics on purpose
-  read,  ///< [variable]
+  load,    ///< [address]
+  peek,    ///< [address] a load that races with atomics on purpose
+  locate,  ///< [address] where it lies in its buffer, in scalars
+  read,    ///< [variable]
 
   // Effects.
   store,     ///< [address, value]
@@ -227,6 +229,8 @@ enum class Op : u8 {
   return_,
   erased,  ///< only while building
 };
+
+inline constexpr u8 in_buffer = 1;
 
 /// How the types of an operation's operands and result relate. T is the first operand's type.
 enum class Signature : u8 {
@@ -292,6 +296,7 @@ inline constexpr std::array<OpInfo, static_cast<std::size_t>(Op::convert)> opera
      {"mod", 2, Kinds::numbers, Signature::same},
      {"select", 3, Kinds::all, Signature::choice},
      {"bounded", 2, Kinds::integers, Signature::counted},
+     {"stop_grad", 1, Kinds::floats, Signature::same},
 #define FETCHOP_ROW(name, arity, kinds, signature) \
   {#name, arity, Kinds::kinds, Signature::signature},
      FETCHOP_BUILTINS(FETCHOP_ROW) FETCHOP_COMPOSITES(FETCHOP_ROW)
@@ -314,7 +319,7 @@ constexpr bool closes_scope(Op op) {
 /// Whether the first operand is an address that the node reads or writes.
 constexpr bool is_access(Op op) {
   return op == Op::load || op == Op::peek || op == Op::store || op == Op::atomic ||
-         op == Op::update || op == Op::touch;
+         op == Op::update || op == Op::touch || op == Op::locate;
 }
 
 constexpr const OpInfo& info(Op operation) { return operation_table[static_cast<u8>(operation)]; }

@@ -125,7 +125,10 @@ struct Type {
   Scalar scalar = Scalar::none;
   u8 rows = 1;
   u8 columns = 1;
+  /// The float type of an exact accumulator, which has a row of `i64` limbs for each component.
+  Scalar sum_of = Scalar::none;
 
+  [[nodiscard]] constexpr bool is_exact() const { return sum_of != Scalar::none; }
   [[nodiscard]] constexpr std::size_t components() const { return std::size_t{rows} * columns; }
   /// How many indices pick a component.
   [[nodiscard]] constexpr std::size_t rank() const {

@@ -53,6 +53,9 @@ class AnyArray {
   /// type, and may repeat. A bucketed or jagged array takes one on its first dimension.
   [[nodiscard]] AnyArray indexed(const AnyArray& list, std::size_t dimension = 0) const;
 
+  /// False only if the two provably share no byte.
+  [[nodiscard]] bool may_overlap(const AnyArray& other) const;
+
   [[nodiscard]] const detail::View& details() const { return *view_; }
 
  private:

@@ -41,6 +41,8 @@ struct LaunchOptions {
   bool unchecked = false;
   bool keep_outputs = false;
   std::optional<i64> scratch_bytes{};
+  bool reproducible = false;
+  bool ordered_tickets = false;
 
   /// Generates for this, in place of the device's own; see `Device::target`.
   std::optional<Target> target{};

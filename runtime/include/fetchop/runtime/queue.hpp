@@ -47,6 +47,14 @@ class Queue {
   }
   AnyArray allocate(Type element, const Shape& shape);
 
+  /// A new array of zeros with the shape of `model`, in which two indices are one cell wherever
+  /// they are in `model`. Gradients and their seeds need such an array.
+  template <ElementType T>
+  Array<T> allocate_like(const Array<T>& model) {
+    return Array<T>{allocate_like(model, scalar_of<T>)};
+  }
+  AnyArray allocate_like(const AnyArray& model, Scalar components);
+
   /// A new array with a copy of `elements`, one-dimensional unless a shape is given.
   template <HostRange R>
   auto upload(const R& elements, const Shape& shape = {}) {
@@ -153,6 +161,12 @@ class Queue {
   /// The strategies that that launch would use, and why.
   std::string explain(const Kernel& kernel, const std::vector<Argument>& arguments,
                       const LaunchOptions& options = {});
+
+  // Exact sums.
+  /// Adds each accumulator of `from` to that of `into`, without rounding.
+  Event merge(const AnyArray& into, const AnyArray& from, const LaunchOptions& options = {});
+  /// Sets each element of `rounded` to the float nearest to its accumulator, ties to even.
+  Event round(const AnyArray& sums, const AnyArray& rounded, const LaunchOptions& options = {});
 
   /// Waits for everything enqueued so far, and throws the queue's `Fault` if it has one.
   void wait();

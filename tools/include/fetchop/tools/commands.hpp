@@ -21,12 +21,15 @@ struct Request {
   std::vector<std::string> raw;
   std::vector<std::string> save;
   std::vector<std::string> layouts;
+  std::vector<std::string> seeds;
   std::string kernel;
   std::string device;
   std::string target;
   std::string strategy;
   bool unchecked = false;
+  bool reproducible = false;
   bool ir = false;
+  bool adjoint = false;
   int repeat = 0;
 };
 

@@ -1,0 +1,287 @@
+// Puts the forward and adjoint programs together: the kernels over items, and around them those
+// over the cells of written arrays.
+
+#include "fetchop/codegen/grad.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "fetchop/expr/cellwise.hpp"
+#include "fetchop/expr/parameters.hpp"
+#include "fetchop/expr/sizes.hpp"
+#include "fetchop/expr/term.hpp"
+#include "reverse.hpp"
+#include "structure.hpp"
+#include "val.hpp"
+
+namespace fetchop {
+namespace {
+
+/// The float parameters that `names` lists, or all that suit.
+PerSymbol<bool> choose(const KernelData& kernel, const std::vector<std::string>& names,
+                       bool (*suits)(const Symbol&), std::string_view what) {
+  const auto is_fit = [&](SymbolId id) {
+    return is_float(kernel[id].type.scalar) && kernel[id].is_positional() && suits(kernel[id]);
+  };
+  PerSymbol<bool> chosen(kernel.symbols.size());
+  for (const SymbolId id : kernel.symbols.keys()) chosen[id] = names.empty() && is_fit(id);
+  for (const std::string& name : names) {
+    const SymbolId id = parameter_named(kernel, name);
+    if (!is_fit(id))
+      throw ArgumentError{fmt::format("kernel '{}': '{}' is not {}", kernel.name, name, what)};
+    chosen[id] = true;
+  }
+  return chosen;
+}
+
+/// One scalar of an array, in a kernel over its cells.
+struct Place {
+  IrBuilder& ir;
+  std::span<const Id> indices;
+  std::size_t component;
+
+  [[nodiscard]] Cell in(SymbolId array) const {
+    return {ir, term::address(ir, array, indices)[component]};
+  }
+};
+
+class Differentiator {
+ public:
+  Differentiator(const Kernel& kernel, const std::vector<std::string>& wrt,
+                 const std::vector<std::string>& of)
+      : source_{*kernel},
+        effects_{analyse_effects(Ranges{source_})},
+        inputs_{choose(
+            source_, wrt, [](const Symbol& symbol) { return symbol.role != Role::out; },
+            "a float input, so it can get no gradient")},
+        outputs_{choose(
+            source_, of,
+            [](const Symbol& symbol) {
+              return symbol.role == Role::out || symbol.role == Role::inout;
+            },
+            "a written array of floats, so it can have no gradient to pass back")},
+        base_{source_},
+        companions_(source_.symbols.size()),
+        result_{kernel} {}
+
+  Gradient run() {
+    base_.replay_prelude();
+    const Records records{base_, effects_};
+    for (const SymbolId id : source_.symbols.keys()) add_companions(id);
+    const std::size_t symbols = base_.ir().kernel().symbols.size();
+    while (inputs_.size() < symbols) inputs_.add(false);
+    while (outputs_.size() < symbols) outputs_.add(false);
+
+    const Kernel plain = without_jumps(*forward(records, [](SymbolId) { return true; }));
+    const Activity active{*plain, inputs_, outputs_};
+    const Problem problem{*plain, effects_, records, active, inputs_, companions_};
+    std::vector<SymbolId> written;
+    for (const SymbolId id : source_.symbols.keys()) {
+      if (!source_[id].is_array_parameter() || source_[id].is_read_only() || !active[id]) continue;
+      written.push_back(id);
+      companions_[id].writes = classify_writes(source_, effects_[id]);
+      if (companions_[id].writes >= Writes::stores)
+        result_.needs_distinct_cells.push_back(effects_[id].accesses.front());
+    }
+
+    for (const SymbolId id : written) start_work(id);
+    result_.adjoint.push_back(with_tight_parameters(reverse_kernel(problem, named("adjoint"))));
+    for (const SymbolId id : written) pass_to_initial_values(id);
+
+    std::erase_if(written, [&](SymbolId id) { return companions_[id].writes != Writes::extrema; });
+    for (const SymbolId id : written) save_initial_values(id);
+    const std::size_t main_step = result_.forward.size();
+    for (const SymbolId id : written) save_extrema(id);
+    if (!written.empty())
+      result_.forward.push_back(with_tight_parameters(winners_kernel(problem, named("winners"))));
+    const Kernel main = forward(records, [&](SymbolId record) { return is_used(record); });
+    result_.forward.insert(result_.forward.begin() + static_cast<std::ptrdiff_t>(main_step),
+                           with_tight_parameters(main, [&](SymbolId id) {
+                             return source_.symbols.keys().contains(id);
+                           }));
+
+    list_arrays(records);
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] std::string named(std::string_view step) const {
+    return fmt::format("{}_{}", source_.name, step);
+  }
+
+  const std::string& name_of(SymbolId id) { return base_.ir().kernel()[id].name; }
+
+  void add_companions(SymbolId id) {
+    if (!is_float(source_[id].type.scalar) || !source_[id].is_positional()) return;
+    IrBuilder& ir = base_.ir();
+    const Symbol own = ir.kernel()[id];
+    ir.at(own.position);
+    const auto add = [&](const char* suffix, Scalar type) {
+      const SymbolId symbol = ir.add_symbol(free_name(ir.kernel(), own.name + suffix), Role::inout,
+                                            own.type.with(type));
+      if (own.is_scalar()) {
+        ir.set_extents(symbol, std::array{ir.literal(1, Scalar::i64)});
+      } else {
+        ir.edit(symbol).extents = own.extents;
+        ir.edit(symbol).jagged = own.jagged;
+      }
+      return symbol;
+    };
+    const Scalar real = own.type.scalar;
+    Companions& companions = companions_[id];
+    companions.gradient = add("_grad", real);
+    if (own.is_scalar() || own.is_read_only()) return;
+    companions.seed = add("_seed", real);
+    companions.work = add("_work", real);
+    companions.before = add("_before", real);
+    companions.after = add("_after", real);
+    companions.winners = add("_winners", Scalar::u32);
+    companions.first_alias = add("_first", Scalar::u32);
+  }
+
+  Kernel forward(const Records& records, const std::function<bool(SymbolId)>& is_wanted) const {
+    Rewriter rewriter = base_;
+    records.replay(rewriter, is_wanted);
+    return rewriter.ir().finish_as_source(source_.name);
+  }
+
+  /// A kernel that visits every scalar of `array`. It first sets `filled` to all ones.
+  Kernel over_cells(SymbolId array, const char* step, const std::function<void(Place)>& visit,
+                    SymbolId filled = SymbolId::none) {
+    IrBuilder ir = base_.ir();
+    ir.at(source_[array].position);
+    const std::size_t components = source_[array].type.components();
+    if (filled != SymbolId::none) {
+      ir.edit(filled).role = Role::out;
+      ir.edit(filled).is_always_set = true;
+      ir.edit(filled).contents.assign(components, Constant::highest(Scalar::u32));
+    }
+    launch_over_elements(ir, array, [&](std::span<const Id> indices) {
+      for (std::size_t at = 0; at < components; ++at) visit({ir, indices, at});
+    });
+    return with_tight_parameters(ir.finish_as_source(named(source_[array].name + step)));
+  }
+
+  void start_work(SymbolId id) {
+    const Companions& array = companions_[id];
+    if (array.writes != Writes::owned && !(array.writes >= Writes::stores && inputs_[id])) return;
+    result_.adjoint.push_back(over_cells(id, "_start", [&](Place place) {
+      const Val zero = constant(place.ir, Constant::from_real(source_[id].type.scalar, 0));
+      const Val seed = outputs_[id] ? place.in(array.seed).get() : zero;
+      place.in(array.work).set(seed);
+    }));
+  }
+
+  /// Whether a cell's initial value is among the winners of its `min` or `max`.
+  Val keeps_initial_value(SymbolId id, Place place, Val result) const {
+    const Val initial = source_[id].role == Role::out
+                            ? constant(place.ir, source_[id].contents[place.component])
+                            : place.in(companions_[id].before).get();
+    const Val is_equal = initial.equals(result);
+    return is_equal | result.wrapping(Op::isnan);
+  }
+
+  void save_initial_values(SymbolId id) {
+    if (source_[id].role == Role::out) return;
+    result_.forward.push_back(over_cells(id, "_save", [&](Place place) {
+      const Val initial = place.in(id).get();
+      place.in(companions_[id].before).set(initial);
+    }));
+  }
+
+  void save_extrema(SymbolId id) {
+    result_.forward.push_back(over_cells(id, "_results", [&](Place place) {
+      const Val result = place.in(id).get();
+      place.in(companions_[id].after).set(result);
+      const Val winners = keeps_initial_value(id, place, result).to(Scalar::u32);
+      place.in(companions_[id].winners).set(winners);
+    }));
+  }
+
+  /// Tells apart the indices that may name one cell.
+  static Val alias_number(SymbolId array, Place place) {
+    const Symbol symbol = place.ir.kernel()[array];
+    Val number = integer(place.ir, 0, Scalar::u32);
+    for (std::size_t at = 0; at < symbol.extents.size(); ++at) {
+      const Id index = place.ir.kernel()[place.in(array).place()][at];
+      number = number.wrapping(Op::mul, Val{place.ir, symbol.extents[at]}.to(Scalar::u32));
+      number = number.wrapping(Op::add, Val{place.ir, index}.to(Scalar::u32));
+    }
+    return number;
+  }
+
+  void pass_to_initial_values(SymbolId id) {
+    const Companions& array = companions_[id];
+    const bool has_work = array.writes >= Writes::stores;
+    if (!inputs_[id] || !(has_work || outputs_[id])) return;
+    if (!has_work) {
+      const auto elect = [&](Place place) {
+        const Val number = alias_number(array.first_alias, place);
+        place.in(array.first_alias).atomic(AtomicOp::min, {number});
+      };
+      result_.adjoint.push_back(over_cells(id, "_aliases", elect, array.first_alias));
+    }
+    result_.adjoint.push_back(over_cells(id, "_initial", [&](Place place) {
+      const Val whole = place.in(has_work ? array.work : array.seed).get();
+      const auto add = [&](Val share) { place.in(array.gradient).atomic(AtomicOp::add, {share}); };
+      if (has_work) return add(whole);
+      // A cell that the layout shows twice still has one initial value.
+      const Val number = alias_number(array.first_alias, place);
+      when(number.equals(place.in(array.first_alias).get()), [&] {
+        if (array.writes != Writes::extrema) return add(whole);
+        when(keeps_initial_value(id, place, place.in(array.after).get()), [&] {
+          const Val wide = whole.to(promoted(whole.type()));
+          add((wide / place.in(array.winners).get().to(wide.type())).to(whole.type()));
+        });
+      });
+    }));
+  }
+
+  bool is_used(SymbolId id) {
+    const auto has_it = [&](const Kernel& step) { return step->find(name_of(id)).has_value(); };
+    return id != SymbolId::none && (std::ranges::any_of(result_.forward, has_it) ||
+                                    std::ranges::any_of(result_.adjoint, has_it));
+  }
+
+  void list_arrays(const Records& records) {
+    const auto add_temporary = [&](SymbolId id, const std::string& like) {
+      if (is_used(id))
+        result_.temporaries.push_back({name_of(id), base_.ir().kernel()[id].type.scalar, like});
+    };
+    for (const SymbolId id : base_.ir().kernel().symbols.keys()) {
+      if (records.contains(id)) add_temporary(id, {});
+    }
+    for (const SymbolId id : source_.symbols.keys()) {
+      const Companions& array = companions_[id];
+      const std::string& name = source_[id].name;
+      if (outputs_[id]) result_.seeds.push_back({name, name_of(array.seed)});
+      if (inputs_[id]) result_.gradients.push_back({name, name_of(array.gradient)});
+      for (const SymbolId own :
+           {array.work, array.before, array.after, array.winners, array.first_alias})
+        add_temporary(own, name);
+    }
+  }
+
+  const KernelData& source_;
+  PerSymbol<ArrayEffects> effects_;
+  PerSymbol<bool> inputs_;
+  PerSymbol<bool> outputs_;
+  /// The prelude and the symbols that every kernel starts from.
+  Rewriter base_;
+  PerSymbol<Companions> companions_;
+  Gradient result_;
+};
+
+}  // namespace
+
+Gradient grad(const Kernel& kernel, const std::vector<std::string>& wrt,
+              const std::vector<std::string>& of) {
+  if (kernel->has_groups()) {
+    throw KernelError{kernel->locate(kernel->launch),
+                      "only a 'parallel' kernel has a gradient, and not 'groups ... lanes'"};
+  }
+  return Differentiator{kernel, wrt, of}.run();
+}
+
+}  // namespace fetchop

@@ -1,0 +1,198 @@
+#include "writes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace fetchop {
+namespace {
+
+/// Indices are short; what lies deeper is taken to depend on everything.
+constexpr int max_depth = 12;
+
+class Indices {
+ public:
+  explicit Indices(const KernelData& kernel) : kernel_{kernel}, assigned_(kernel.nodes.size()) {
+    for (const Id id : kernel.body()) {
+      if (kernel[id].op == Op::assign) assigned_[kernel[id][0]] = true;
+      if (kernel[id].op == Op::atomic && is_integer(kernel[id].type) &&
+          info(kernel[id].atomic()).family == Family::sum)
+        tickets_.push_back(id);
+    }
+  }
+
+  /// The atomic whose old value tells the store's cell from that of any other run of the store.
+  [[nodiscard]] Id ticket_of(Id store) const {
+    const auto found = std::ranges::find_if(tickets_, [&](Id ticket) {
+      return std::ranges::any_of(of(store), [&](Id index) { return steps_with(index, ticket); });
+    });
+    return found == tickets_.end() ? Id::none : *found;
+  }
+
+  /// The first store that may overwrite what its item, or its ticket, has stored already.
+  [[nodiscard]] Id first_overwrite(std::span<const Id> stores, bool by_ticket) const {
+    for (std::size_t at = 0; at < stores.size(); ++at) {
+      const Id store = stores[at];
+      const Id ticket = by_ticket ? ticket_of(store) : Id{};
+      const auto may_collide = [&](Id earlier) {
+        return (!by_ticket || ticket_of(earlier) == ticket) && !are_exclusive(earlier, store) &&
+               !are_apart(earlier, store, ticket);
+      };
+      if (!moves_with_loops(store, ticket) || std::ranges::any_of(stores.first(at), may_collide))
+        return store;
+    }
+    return Id::none;
+  }
+
+ private:
+  [[nodiscard]] std::span<const Id> of(Id access) const {
+    return kernel_[kernel_[access][0]].operands();
+  }
+
+  /// Looks through wide conversions, and variables that keep their first value.
+  [[nodiscard]] Id plain(Id id) const {
+    for (;;) {
+      const Node& node = kernel_[id];
+      if (node.op == Op::convert && is_integer(kernel_[node[0]].type) && !is_short(node.type)) {
+        id = node[0];
+      } else if (node.op == Op::read && !assigned_[node[0]] && kernel_[node[0]][0] != Id::none) {
+        id = kernel_[node[0]][0];
+      } else {
+        return id;
+      }
+    }
+  }
+
+  [[nodiscard]] bool may_depend(Id id, Id source, int depth = 0) const {
+    id = plain(id);
+    if (id <= source) return id == source;
+    const Node& node = kernel_[id];
+    if (node.op == Op::for_) return false;
+    return node.op == Op::read || depth > max_depth ||
+           std::ranges::any_of(node.operands(),
+                               [&](Id operand) { return may_depend(operand, source, depth + 1); });
+  }
+
+  /// Whether `id` is `source`, scaled and shifted by what does not depend on it.
+  [[nodiscard]] bool steps_with(Id id, Id source, int depth = 0) const {
+    id = plain(id);
+    const Node& node = kernel_[id];
+    if (id <= source || depth > max_depth) return id == source;
+    if (node.op != Op::add && node.op != Op::sub && node.op != Op::mul) return false;
+    return std::ranges::any_of(std::array<std::size_t, 2>{0, 1}, [&](std::size_t side) {
+      const Id other = node[1 - side];
+      return (node.op == Op::mul ? is_launch_constant(kernel_, other)
+                                 : !may_depend(other, source)) &&
+             steps_with(node[side], source, depth + 1);
+    });
+  }
+
+  /// The loops around a store that start after `since`.
+  [[nodiscard]] std::vector<Id> loops_around(Id store, Id since) const {
+    std::vector<Id> loops;
+    for (Id loop = kernel_.loop_around(store); loop != Id::none && loop > since;
+         loop = kernel_.loop_around(loop))
+      loops.push_back(loop);
+    return loops;
+  }
+
+  [[nodiscard]] bool moves_with_loops(Id store, Id since) const {
+    const std::vector<Id> loops = loops_around(store, since);
+    return std::ranges::all_of(loops, [&](Id loop) {
+      return std::ranges::any_of(of(store), [&](Id index) {
+        const auto interferes = [&](Id other) { return other != loop && may_depend(index, other); };
+        return steps_with(index, loop) && std::ranges::none_of(loops, interferes);
+      });
+    });
+  }
+
+  [[nodiscard]] bool are_exclusive(Id first, Id second) const {
+    for (Id scope = kernel_[first].scope; scope != Id::none; scope = kernel_[scope].scope) {
+      const Id other = kernel_[scope].end;
+      if (kernel_[other].op == Op::else_ && kernel_.inside(other).contains(second))
+        return kernel_.loop_around(scope) == Id::none || kernel_[first][0] == kernel_[second][0];
+    }
+    return false;
+  }
+
+  /// `id` as a base, which is `none` for a constant, and a constant added to it.
+  [[nodiscard]] std::pair<Id, i64> split(Id id) const {
+    id = plain(id);
+    const Node& node = kernel_[id];
+    if (const auto fixed = kernel_.integer(id)) return {Id::none, *fixed};
+    const auto offset = node.op == Op::add ? kernel_.integer(node[1]) : std::nullopt;
+    return offset ? std::pair{plain(node[0]), *offset} : std::pair{id, i64{0}};
+  }
+
+  /// Whether some index differs by a constant, and no loop moves it.
+  [[nodiscard]] bool are_apart(Id first, Id second, Id since) const {
+    for (std::size_t at = 0; at < of(first).size(); ++at) {
+      const auto one = split(of(first)[at]);
+      const auto other = split(of(second)[at]);
+      const auto moves = [&](Id loop) { return may_depend(of(first)[at], loop); };
+      if (one.first == other.first && one.second != other.second &&
+          std::ranges::none_of(loops_around(first, since), moves))
+        return true;
+    }
+    return false;
+  }
+
+  const KernelData& kernel_;
+  PerNode<bool> assigned_;
+  std::vector<Id> tickets_;
+};
+
+bool can_be_taken_back(const Node& access) {
+  if (access.op != Op::atomic) return access.op != Op::update;
+  const AtomicInfo& row = info(access.atomic());
+  return row.op == AtomicOp::xchg || (row.plain >= Op::mul && row.plain <= Op::sub);
+}
+
+}  // namespace
+
+Writes classify_writes(const KernelData& kernel, const ArrayEffects& array) {
+  if (!array.is_written()) return Writes::none;
+  if (array.is_reduction() && array.family == Family::sum) return Writes::sums;
+  if (array.is_reduction() && (array.family == Family::minimum || array.family == Family::maximum))
+    return Writes::extrema;
+
+  const auto refusal = [&](Id access, std::string_view cause) {
+    return KernelError{kernel.locate(access),
+                       fmt::format("there is no gradient through '{}': {}",
+                                   kernel[kernel.array_of(access)].name, cause)};
+  };
+  const Indices indices{kernel};
+  const bool only_stores = array.load == Id::none && array.atomic == Id::none;
+  if (array.owned) {
+    if (only_stores && indices.first_overwrite(array.accesses, false) == Id::none)
+      return Writes::stores;
+    for (const Id access : array.accesses) {
+      if (!can_be_taken_back(kernel[access]))
+        throw refusal(access,
+                      "cmpxchg and custom atomics have none, and min and max only on an array that "
+                      "gets nothing else; use plain arithmetic");
+    }
+    return Writes::owned;
+  }
+  if (array.load != Id::none)
+    throw refusal(array.load, "it is read while other items may write it");
+  if (array.used_old_value != Id::none)
+    throw refusal(array.used_old_value, "this old value depends on the order of items");
+  if (array.atomic != Id::none) {
+    throw refusal(array.store != Id::none    ? array.store
+                  : array.misfit != Id::none ? array.misfit
+                                             : array.atomic,
+                  "cells that items share must get only add and sub, only min, or only max");
+  }
+  for (const Id store : array.accesses) {
+    if (indices.ticket_of(store) == Id::none)
+      throw refusal(store,
+                    "two items may store to this cell; index it by the item or by a ticket, or "
+                    "add to it");
+  }
+  if (const Id store = indices.first_overwrite(array.accesses, true); store != Id::none)
+    throw refusal(store, "this store may overwrite another with the same ticket");
+  return Writes::ticketed;
+}
+
+}  // namespace fetchop

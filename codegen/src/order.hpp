@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "analysis.hpp"
+
+namespace fetchop {
+
+/// One way in which a kernel's result can depend on the order of its items.
+struct Dependence {
+  enum class Kind : u8 {
+    float_sum,      ///< which exact sums remove
+    shared_ticket,  ///< which ordered tickets remove
+    racing_store,   ///< only if two items store to one cell, which is the caller's to rule out
+    other,
+  };
+
+  Kind kind;
+  SymbolId array;
+  Id where;
+  std::string cause;
+};
+
+/// At most one for each array.
+std::vector<Dependence> find_dependences(const Analysis& analysis,
+                                         const PerSymbol<Layout>& layouts);
+/// The same in words, with what the options do about each.
+std::string explain_order(const Analysis& analysis, const PerSymbol<Layout>& layouts);
+
+}  // namespace fetchop

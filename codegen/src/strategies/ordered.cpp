@@ -1,0 +1,216 @@
+// Counters that all items share, whose old values go by index.
+//
+// A first stage runs only what leads to the atomics, and adds up what each run of items would take.
+// A second turns those totals into each run's first ticket. A CPU core's run is its chunk, which it
+// takes in order. A GPU's lanes keep no order, so there each item gets its place in the run as
+// well.
+
+#include <algorithm>
+
+#include "reduction.hpp"
+#include "strategies.hpp"
+
+namespace fetchop {
+namespace {
+
+/// A group's lanes are summed in segments of this many, each by one lane.
+constexpr i64 segment_lanes = 16;
+
+class Ordered final : public Tactic {
+ public:
+  Ordered(Frame& frame, const Workers& workers, SymbolId array)
+      : frame_{frame},
+        array_{array},
+        reduction_{frame.analysis, array},
+        runs_{workers.count.value},
+        run_items_{workers.run_items} {
+    const auto scratch = [&](const char* suffix, Val size) {
+      return frame.scratch(frame.name(array, suffix), reduction_.type(), size);
+    };
+    for (const Id site : frame.sites(array)) {
+      const Id address = frame.shared_address(site);
+      if (counters_.contains(address)) continue;
+      Counter& counter = counters_[address];
+      counter.firsts = scratch("_firsts", workers.count.formula);
+      if (!frame.analysis.runs_in_chunks()) counter.places = scratch("_places", frame.items());
+    }
+  }
+
+  [[nodiscard]] Counts counts() const override { return Counts::ahead; }
+
+  void open_count() override {
+    for (auto& [address, counter] : counters_) {
+      counter.wanted = Cell::variable(frame_.name(array_, "_wanted"), zero());
+      if (counter.places == SymbolId::none) continue;
+      counter.total = Cell::variable(frame_.name(array_, "_total"), zero());
+      exchange_ = frame_.exchange(reduction_.type());
+    }
+  }
+
+  void after_counted_item(const Grid& grid, Val point, Val exists) override {
+    for (const auto& entry : counters_) {
+      const Counter& counter = entry.second;
+      const Val wanted = counter.wanted.get();
+      const Val up_to_here = add_lanes(grid, wanted, counter.total);
+      when(exists,
+           [&] { Cell::at(counter.places, point).set(up_to_here.wrapping(Op::sub, wanted)); });
+      counter.wanted.set(zero());
+    }
+  }
+
+  void close_count(const Grid& grid) override {
+    for (const auto& entry : counters_) {
+      const Counter& counter = entry.second;
+      when(grid.lane.equals(0), [&] {
+        const Val total = (counter.places == SymbolId::none ? counter.wanted : counter.total).get();
+        Cell::at(counter.firsts, grid.group).set(total);
+      });
+    }
+  }
+
+  void scan() override {
+    for (const auto& entry : counters_) {
+      const Cell cell{frame_.ir(), frame_.rewriter().copy(entry.first)};
+      // An address that is out of range is a fault only where an item uses it.
+      when(is_in_range(cell), [&] {
+        const Cell next = Cell::variable("next", cell.get().to(reduction_.type()));
+        count("run", runs_, [&](Val run) {
+          const Cell first = Cell::at(entry.second.firsts, run);
+          const Val wanted = first.get();
+          first.set(next.get());
+          reduction_.accumulate(next, wanted);
+        });
+        cell.set(next.get().to(cell.type()));
+      });
+    }
+  }
+
+  void open(const Grid& grid) override {
+    for (auto& [address, counter] : counters_) {
+      if (counter.places != SymbolId::none) continue;
+      counter.next =
+          Cell::variable(frame_.name(array_, "_next"), Cell::at(counter.firsts, grid.group).get());
+    }
+  }
+
+  Id update(Id site, const Node& atomic, const Step& step) override {
+    const Counter& counter = counters_.at(frame_.shared_address(site));
+    const Val amount = reduction_.partial(frame_.ir(), atomic);
+    if (step.mode == Step::Mode::counting) {
+      reduction_.accumulate(counter.wanted, amount);
+      return Id::none;
+    }
+    const auto take = [&](const Cell& next) {
+      const Val ticket = next.get();
+      next.set(reduction_.combine(ticket, amount));
+      return ticket;
+    };
+    if (counter.places == SymbolId::none) return take(counter.next).to(atomic.type);
+    const Val point = item_number();
+    const Val first = Cell::at(counter.firsts, point / run_items_).get();
+    return reduction_.combine(first, take(Cell::at(counter.places, point))).to(atomic.type);
+  }
+
+ private:
+  struct Counter {
+    /// For each run: what it takes, and after the scan its first ticket.
+    SymbolId firsts = SymbolId::none;
+    /// For each item: its next ticket, counted from its run's first.
+    SymbolId places = SymbolId::none;
+    Cell wanted{};
+    Cell total{};
+    Cell next{};
+  };
+
+  Val zero() { return reduction_.identity(frame_.ir()); }
+
+  Val item_number() {
+    std::vector<Val> indices;
+    std::vector<Val> bounds;
+    for (const Id axis : frame_.kernel().axes) {
+      indices.push_back(frame_.size(axis));
+      bounds.push_back(frame_.size(frame_.kernel()[axis][0]));
+    }
+    return row_major(indices, bounds, frame_.index_type());
+  }
+
+  Val is_in_range(const Cell& cell) {
+    const std::vector<Val> indices =
+        operands_of(frame_.ir(), Node{frame_.ir().kernel()[cell.place()]});
+    const std::vector<Val> extents = frame_.extents(array_);
+    Val all = constant(frame_.ir(), Constant::of(true));
+    for (std::size_t at = 0; at < indices.size(); ++at) {
+      const Val index = indices[at].to(Scalar::u64);
+      all = all & (index < extents[at].to(Scalar::u64));
+    }
+    return all;
+  }
+
+  /// Returns `total` and the values of all lanes up to this one, and adds every lane's to `total`.
+  Val add_lanes(const Grid& grid, Val own, const Cell& total) {
+    IrBuilder& ir = frame_.ir();
+    const Val lanes = frame_.number(grid.lanes);
+    const Val segments = lanes.ceil_div(segment_lanes);
+    Cell::at(exchange_, grid.lane).set(own);
+    ir.barrier();
+    when(grid.lane < segments, [&] {
+      const Val first = grid.lane * segment_lanes;
+      const Val second = first + 1;
+      const Val end = (first + segment_lanes).at_most(lanes);
+      count("lane", second, end, lanes.like(1), [&](Val lane) {
+        const Val before = Cell::at(exchange_, lane - 1).get();
+        reduction_.accumulate(Cell::at(exchange_, lane), before);
+      });
+    });
+    ir.barrier();
+    const Cell up_to_here = Cell::variable("up_to_here", Cell::at(exchange_, grid.lane).get());
+    count("segment", segments, [&](Val segment) {
+      when(segment.equals(grid.lane / segment_lanes),
+           [&] { reduction_.accumulate(up_to_here, total.get()); });
+      const Val last = ((segment + 1) * segment_lanes).at_most(lanes) - 1;
+      reduction_.accumulate(total, Cell::at(exchange_, last).get());
+    });
+    ir.barrier();
+    return up_to_here.get();
+  }
+
+  Frame& frame_;
+  SymbolId array_;
+  Reduction reduction_;
+  Val runs_;
+  Val run_items_;
+  SymbolId exchange_ = SymbolId::none;
+  std::map<Id, Counter> counters_;
+};
+
+}  // namespace
+
+Verdict ordering_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
+                          bool any_overlap) {
+  const Verdict obstacle = ticket_obstacle(analysis, array, layout, any_overlap);
+  if (!obstacle.is_legal() || has_shared_counters(analysis, array)) return obstacle;
+  return Verdict::refused(
+      analysis.effects[array].fixed_cells
+          ? "its counters are more than eight, or are not told apart by constant indices"
+          : "the counter depends on the item");
+}
+
+Verdict assess_ordered(const Case& subject) {
+  const Analysis& analysis = subject.analysis;
+  const Verdict obstacle =
+      ordering_obstacle(analysis, subject.array, subject.layout, subject.any_overlap);
+  if (!obstacle.is_legal()) return obstacle;
+  const Workload& workload = subject.workload;
+  const i64 bytes_each = (workload.workers + (analysis.runs_in_chunks() ? 0 : workload.items)) *
+                         bytes_of(promoted(subject.type()));
+  const i64 bytes = bytes_each * static_cast<i64>(count_cells(analysis, subject.array));
+  if (bytes > subject.scratch_left || bytes_each > analysis.target.buffer_bytes)
+    return Verdict::refused("the counts would exceed the scratch budget");
+  return Verdict::costs(4 * subject.updates() + workload.steps / 2 + 2 * stage_cost, bytes);
+}
+
+std::unique_ptr<Tactic> make_ordered(Frame& frame, const Workers& workers, SymbolId array) {
+  return std::make_unique<Ordered>(frame, workers, array);
+}
+
+}  // namespace fetchop

@@ -1,0 +1,94 @@
+#include "fetchop/runtime/arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "fetchop/expr/evaluate.hpp"
+
+namespace fetchop {
+
+PerSymbol<const Argument*> match_arguments(const KernelData& kernel,
+                                           std::span<const Argument> arguments,
+                                           bool (*is_optional)(const Symbol&)) {
+  const auto refuse = [&kernel](const std::string& cause) {
+    throw ArgumentError{fmt::format("kernel '{}': {}", kernel.name, cause)};
+  };
+  PerSymbol<const Argument*> matched(kernel.symbols.size());
+  for (const Argument& argument : arguments) {
+    if (!argument.name.empty() &&
+        std::exchange(matched[parameter_named(kernel, argument.name)], &argument) != nullptr)
+      refuse(fmt::format("'{}' is given twice", argument.name));
+  }
+  auto unnamed = arguments.begin();
+  const auto any_unnamed = [&] {
+    unnamed = std::find_if(unnamed, arguments.end(),
+                           [](const Argument& argument) { return argument.name.empty(); });
+    return unnamed != arguments.end();
+  };
+  for (const SymbolId id : kernel.symbols.keys()) {
+    if (!kernel[id].is_positional() || matched[id] != nullptr) continue;
+    if (is_optional != nullptr && is_optional(kernel[id])) continue;
+    if (!any_unnamed()) refuse(fmt::format("no argument is given for '{}'", kernel[id].name));
+    matched[id] = &*unnamed++;
+  }
+  if (any_unnamed()) {
+    const auto places = std::ranges::count_if(kernel.symbols, [&](const Symbol& symbol) {
+      return symbol.is_positional() && (is_optional == nullptr || !is_optional(symbol));
+    });
+    refuse(fmt::format(
+        "it has {} parameters, but more arguments are given; an extent is passed by name", places));
+  }
+  return matched;
+}
+
+NamedArguments::NamedArguments(const KernelData& signature, std::span<const Argument> arguments,
+                               bool (*is_optional)(const Symbol&)) {
+  const PerSymbol<const Argument*> matched = match_arguments(signature, arguments, is_optional);
+  SizeBinder sizes{signature};
+  for (const SymbolId id : signature.symbols.keys()) {
+    if (matched[id] == nullptr) continue;
+    if (const auto* const given = std::get_if<AnyArray>(&matched[id]->value)) {
+      sizes.bind_array(id, given->type(), given->shape());
+      set(signature[id].name, *given);
+    } else {
+      sizes.bind_scalar(id, std::get<std::vector<Literal>>(matched[id]->value));
+    }
+  }
+  sizes.finish();
+  scalars_ = sizes.scalars();
+  for (const Symbol& symbol : signature.symbols) {
+    if (!symbol.is_scalar()) continue;
+    std::vector<Literal> components;
+    for (std::size_t at = 0; at < symbol.type.components(); ++at)
+      components.emplace_back(scalars_[symbol.slot + at]);
+    values_.emplace(symbol.name, named(symbol.name, Argument{std::move(components)}));
+  }
+}
+
+void NamedArguments::set(const std::string& name, AnyArray array) {
+  values_.insert_or_assign(name, named(name, std::move(array)));
+}
+
+const AnyArray& NamedArguments::array(const std::string& name) const {
+  return std::get<AnyArray>(values_.at(name).value);
+}
+
+Shape NamedArguments::shape_of(const KernelData& kernel, SymbolId array) const {
+  std::vector<Constant> scalars = scalars_;
+  const HostValues values{kernel, scalars};
+  Shape shape;
+  for (std::size_t at = 0; at < kernel[array].rank(); ++at)
+    shape.push_back(values[kernel[array].extents[at]]);
+  return shape;
+}
+
+std::vector<Argument> NamedArguments::of(const Kernel& kernel) const {
+  std::vector<Argument> arguments;
+  for (const Symbol& symbol : kernel->symbols) {
+    if (symbol.role <= Role::extent) arguments.push_back(values_.at(symbol.name));
+  }
+  return arguments;
+}
+
+}  // namespace fetchop
