@@ -21,7 +21,8 @@ TEXT
 llvm=19
 jobs=$(getconf _NPROCESSORS_ONLN)
 build_packages=(g++ cmake ninja-build libboost-dev libfmt-dev libxxhash-dev libcli11-dev
-  ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd)
+  ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd libclblast-dev)
+engine_packages=(libtbb-dev libstarpu-dev libopenmpi-dev openmpi-bin pkg-config)
 # mesa-opencl-icd also brings libclc, which the NVIDIA test links.
 test_packages=(libgtest-dev libgmock-dev oclgrind mesa-opencl-icd "clang-$llvm" locales)
 lint_packages=("clang-format-$llvm" "clang-tidy-$llvm" "libomp-$llvm-dev")
@@ -56,7 +57,10 @@ configure() {
 
 compile() { cmake --build build -j "$jobs" --target "$@" >&2; }
 
-sources() { find expr codegen runtime tools examples bench tests \( -name '*.[ch]pp' -o -name '*.cu' \) | sort; }
+sources() {
+  find expr codegen runtime operators adapters tools examples bench tests \
+    \( -name '*.[ch]pp' -o -name '*.cu' \) | sort
+}
 
 build() {
   need "${build_packages[@]}"
@@ -66,7 +70,7 @@ build() {
 
 # The tests assemble the code for NVIDIA. Without the CUDA toolkit, ptxas comes from NVIDIA's wheel.
 need_for_tests() {
-  need "${build_packages[@]}" "${test_packages[@]}"
+  need "${build_packages[@]}" "${engine_packages[@]}" "${test_packages[@]}"
   PATH=$PATH:$PWD/build/ptxas/nvidia/cuda_nvcc/bin
   command -v ptxas >/dev/null && return
   need python3-pip
@@ -166,7 +170,7 @@ case $command in
     ctest --test-dir build -j "$jobs" --output-on-failure "$@"
     ;;
   bench)
-    need "${build_packages[@]}"
+    need "${build_packages[@]}" "${engine_packages[@]}"
     configure -DFETCHOP_BENCH=ON
     compile fetchop_bench
     build/bin/fetchop_bench "$@"

@@ -1,9 +1,15 @@
 find_package(OpenMP REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX engines.cpp)
 add_executable(fetchop_bench ${sources})
+if(TARGET fetchop::tbb AND TARGET fetchop::starpu)
+  target_sources(fetchop_bench PRIVATE engines.cpp)
+  target_link_libraries(fetchop_bench PRIVATE fetchop::tbb fetchop::starpu)
+  target_compile_definitions(fetchop_bench PRIVATE FETCHOP_BENCH_ENGINES)
+endif()
 target_link_libraries(fetchop_bench PRIVATE
-  fetchop_tools OpenCL::OpenCL OpenMP::OpenMP_CXX Boost::headers CLI11::CLI11 fmt::fmt)
+  fetchop_tools fetchop::operators OpenCL::OpenCL OpenMP::OpenMP_CXX Boost::headers CLI11::CLI11 fmt::fmt)
 target_compile_definitions(fetchop_bench PRIVATE
   CL_TARGET_OPENCL_VERSION=120 FETCHOP_PEERS="${CMAKE_CURRENT_SOURCE_DIR}/peers")
 fetchop_configure(fetchop_bench)

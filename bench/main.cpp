@@ -193,6 +193,7 @@ bool run_workloads(const Device& device, const Settings& settings) {
   std::vector<Entry> entries = by_key_workloads(settings.keys);
   for (const auto more : {other_workloads, gradient_workloads})
     std::ranges::move(more(), std::back_inserter(entries));
+  std::ranges::move(operator_workloads(entries), std::back_inserter(entries));
   std::erase_if(entries, [&](const Entry& entry) {
     return entry.name.find(settings.only) == std::string::npos;
   });

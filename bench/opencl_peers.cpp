@@ -1,6 +1,7 @@
 #include "opencl_peers.hpp"
 
 #include <boost/compute/algorithm/copy_if.hpp>
+#include <boost/compute/algorithm/inclusive_scan.hpp>
 #include <boost/compute/algorithm/reduce.hpp>
 #include <boost/compute/algorithm/transform.hpp>
 #include <boost/compute/core.hpp>
@@ -64,7 +65,8 @@ Run by_hand(compute::command_queue queue, const Workload& workload,
 Run boost_compute(compute::command_queue queue, const Workload& workload,
                   const std::vector<AnyArray>& arrays) {
   const std::string& family = workload.family;
-  if (family != "total" && family != "statistics" && family != "compact" && family != "axpy")
+  if (family != "total" && family != "statistics" && family != "compact" && family != "axpy" &&
+      family != "scan")
     return {};
   return [queue, family, arrays, items = workload.items]() mutable {
     using compute::lambda::_1;
@@ -76,6 +78,11 @@ Run boost_compute(compute::command_queue queue, const Workload& workload,
     const auto end = begin + items;
     if (family == "axpy") {
       compute::transform(begin, end, start(1), start(1), 3.0F * _1 + _2, queue);
+    } else if (family == "scan") {
+      const auto whole = [&](std::size_t array) {
+        return compute::make_buffer_iterator<i32>(compute::buffer{arrays[array].handle()});
+      };
+      compute::inclusive_scan(whole(0), whole(0) + items, whole(1), queue);
     } else if (family == "compact") {
       const auto count =
           static_cast<u32>(compute::copy_if(begin, end, start(2), _1 < 1.0F, queue) - start(2));

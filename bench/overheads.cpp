@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <random>
 
+#include "data.hpp"
 #include "fetchop/fetchop.hpp"
 #include "opencl_peers.hpp"
 #include "timing.hpp"
@@ -93,12 +94,32 @@ void disk_cache(const Device& device) {
       cold, warm, cold / warm);
 }
 
+void fusion(const Device& device) {
+  constexpr i64 items = 1 << 24;
+  Queue queue{device};
+  const std::vector<Argument> arguments{queue.upload(make_keys("uniform", items, 4096)),
+                                        queue.upload(make_weights(items)),
+                                        queue.allocate<f32>(4096)};
+  std::vector<Run> runs;
+  for (const bool fuse : {true, false})
+    runs.emplace_back([&, op = map_map_scatter(fuse)] { op.launch(queue, arguments).wait(); })();
+  const std::vector<double> times = median_milliseconds(runs);
+  fmt::print(
+      "| map, map, scatter of 2^24 items | {:.1f} ms fused, {:.1f} ms unfused: {:.1f}x | at least "
+      "2x |\n",
+      times[0], times[1], times[1] / times[0]);
+}
+
 }  // namespace
 
 void measure_overheads(const Device& device) {
   fmt::print("| Overhead | Measured | Goal |\n|---|---|---|\n");
   launch_cost(device);
   generation_time(device.target());
+  fusion(device);
+#ifdef FETCHOP_BENCH_ENGINES
+  measure_engines(device);
+#endif
   disk_cache(device);
 }
 

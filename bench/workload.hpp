@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <functional>
 
-#include "fetchop/runtime/queue.hpp"
+#include "fetchop/operators/operator.hpp"
 #include "fetchop/tools/host_array.hpp"
 
 namespace fetchop::bench {
@@ -63,6 +63,12 @@ std::vector<Entry> by_key_workloads(const std::string& key_file);
 std::vector<Entry> other_workloads();
 std::vector<Entry> gradient_workloads();
 
+/// Most are workloads of `suite`, run through an operator.
+std::vector<Entry> operator_workloads(const std::vector<Entry>& suite);
+/// `(keys, x, out sums)`
+Operator map_map_scatter(bool fuse);
+/// Only where the benchmark is built with oneTBB and StarPU.
+void measure_engines(const Device& device);
 /// Launch cost, generation time and the disk cache.
 void measure_overheads(const Device& device);
 

@@ -24,3 +24,11 @@ function(fetchop_add_layer name)
   target_link_libraries(fetchop_${name} PRIVATE fmt::fmt)
   fetchop_configure(fetchop_${name})
 endfunction()
+
+# The same for a subfolder that has only include/.
+function(fetchop_add_header_layer name)
+  add_library(fetchop_${name} INTERFACE)
+  add_library(fetchop::${name} ALIAS fetchop_${name})
+  target_include_directories(fetchop_${name} INTERFACE
+                             $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/${name}/include>)
+endfunction()

@@ -6,6 +6,3 @@ target_include_directories(fetchop_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(fetchop_runtime
   PUBLIC fetchop::codegen
   PRIVATE OpenCL::OpenCL Threads::Threads ${XXHASH_LIBRARY})
-
-# What most programs link.
-add_library(fetchop::fetchop ALIAS fetchop_runtime)

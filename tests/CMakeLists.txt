@@ -22,12 +22,13 @@ function(fetchop_oclgrind_test name)
 endfunction()
 
 # Each folder is one program.
-foreach(folder expr codegen runtime tools random)
+foreach(folder expr codegen runtime operators adapters tools random)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
   target_include_directories(${folder}_tests PRIVATE .)
   target_link_libraries(${folder}_tests PRIVATE GTest::gmock_main)
-  target_compile_definitions(${folder}_tests PRIVATE FETCHOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_compile_definitions(${folder}_tests PRIVATE FETCHOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                     CL_TARGET_OPENCL_VERSION=120)
   # Tests spend their time in the library and the drivers, so optimising them only slows the build.
   target_compile_options(${folder}_tests PRIVATE -O0)
   fetchop_configure(${folder}_tests)
@@ -35,9 +36,10 @@ endforeach()
 target_link_libraries(expr_tests PRIVATE fetchop::expr Threads::Threads)
 target_link_libraries(codegen_tests PRIVATE fetchop::codegen Threads::Threads)
 target_link_libraries(runtime_tests PRIVATE fetchop::fetchop OpenCL::OpenCL Boost::headers)
+target_link_libraries(operators_tests PRIVATE fetchop::fetchop OpenCL::OpenCL)
+target_link_libraries(adapters_tests PRIVATE fetchop::tbb fetchop::starpu)
 target_link_libraries(tools_tests PRIVATE fetchop_tools)
 target_link_libraries(random_tests PRIVATE fetchop::fetchop)
-target_compile_definitions(runtime_tests PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_compile_definitions(codegen_tests PRIVATE FETCHOP_CLANG="${CLANG}"
   FETCHOP_LOCALEDEF="${LOCALEDEF}" FETCHOP_PTXAS="${PTXAS}" FETCHOP_LIBCLC="${LIBCLC}")
 target_compile_definitions(tools_tests PRIVATE FETCHOP_TOOL="$<TARGET_FILE:fetchop>")
@@ -52,6 +54,10 @@ foreach(shard RANGE 3)
   fetchop_test(pocl.runtime.${shard} COMMAND runtime_tests --gtest_brief=1
                ENVIRONMENT ${pocl} GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard})
 endforeach()
+foreach(shard RANGE 1)
+  fetchop_test(pocl.operators.${shard} COMMAND operators_tests --gtest_brief=1
+               ENVIRONMENT ${pocl} GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=${shard})
+endforeach()
 fetchop_test(pocl.tools COMMAND tools_tests --gtest_brief=1 --gtest_filter=-AtomicCounts.*
              ENVIRONMENT ${pocl})
 fetchop_test(oclgrind.atomic_counts COMMAND tools_tests --gtest_filter=AtomicCounts.*)
@@ -62,6 +68,25 @@ fetchop_oclgrind_test(selftest $<TARGET_FILE:fetchop> selftest)
 fetchop_oclgrind_test(random $<TARGET_FILE:random_tests> --gtest_brief=1 --gtest_filter=*Agree*)
 # `RealDriver` tests need billions of items, real threads or a second process.
 fetchop_oclgrind_test(runtime $<TARGET_FILE:runtime_tests> --gtest_brief=1 --gtest_filter=-*RealDriver*)
+fetchop_oclgrind_test(graphs $<TARGET_FILE:operators_tests> --gtest_brief=1
+                      --gtest_filter=RandomGraphs*)
+
+# The engines. StarPU gets PoCL as its one worker, and MPI stays on this machine.
+function(fetchop_engine_test name labels)
+  fetchop_test(${name} COMMAND ${ARGN} ENVIRONMENT ${pocl} STARPU_OPENCL_ONLY_ON_CPUS=1 STARPU_NCPU=0
+               STARPU_SILENT=1 STARPU_WORKERS_NOBIND=1 STARPU_HOME=${CMAKE_CURRENT_BINARY_DIR}
+               OCL_ICD_VENDORS=pocl.icd OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" RESOURCE_LOCK engines TIMEOUT 300)
+endfunction()
+fetchop_engine_test(tbb.adapter tbb adapters_tests --gtest_filter=Tbb*)
+fetchop_engine_test(tbb.example tbb tbb_pipeline)
+fetchop_engine_test(starpu.adapter starpu adapters_tests --gtest_filter=Starpu*)
+foreach(ranks 1 2 4)
+  fetchop_engine_test(mpi.deposit.${ranks} "starpu;mpi" ${MPIEXEC_EXECUTABLE} --oversubscribe
+                      --bind-to none --mca btl self,vader --mca oob_tcp_if_include lo -n ${ranks}
+                      $<TARGET_FILE:starpu_deposit>)
+endforeach()
+
 fetchop_test(expr COMMAND expr_tests --gtest_brief=1)
 fetchop_test(codegen COMMAND codegen_tests --gtest_brief=1)
 

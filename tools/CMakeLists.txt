@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(fetchop_tools STATIC ${sources})
 target_include_directories(fetchop_tools PUBLIC include)
-target_link_libraries(fetchop_tools PUBLIC fetchop::fetchop PRIVATE fmt::fmt)
+target_link_libraries(fetchop_tools PUBLIC fetchop::runtime PRIVATE fmt::fmt)
 fetchop_configure(fetchop_tools)
 
 add_executable(fetchop main.cpp)

@@ -63,6 +63,9 @@ typedef uint word;
 #define COUNT_BODY(space, target) atomic_inc(&target[keys[i]]);
 BOTH(count, uint, COUNT, COUNT_BODY, KEYS)
 
+#define HISTOGRAM_BODY(space, target) atomic_inc(&target[(uint)(values[i] * m)]);
+BOTH(histogram, uint, COUNT, HISTOGRAM_BODY, VALUES)
+
 #define SUM_BODY(space, target) ADD(space, &target[keys[i]], values[i])
 BOTH(sum, real, ADD, SUM_BODY, KEYS, VALUES)
 

@@ -18,6 +18,8 @@ PACKAGES = {"Warp": "warp", "Dr.Jit": "drjit", "Taichi": "taichi", "PyTorch": "t
 TYPES = {"i32": np.int32, "u32": np.uint32, "f32": np.float32, "f64": np.float64}
 # Outputs that a run overwrites or adds to, and need not clear.
 KEPT = {"compact": 1, "place": 1, "axpy": 0}
+# Workloads that not all peers have.
+ONLY = {"gradient": ["Warp"], "histogram": ["Warp", "Dr.Jit"], "scan": ["Dr.Jit"]}
 
 
 def median_milliseconds(run):
@@ -47,7 +49,7 @@ def main():
         for at, array in enumerate(inputs):
             array.flat = np.fromfile(FOLDER / f"in{at}", array.dtype)
         for name, peer in peers.items():
-            if family == "gradient" and name != "Warp":
+            if name not in ONLY.get(family, peers):
                 continue
             prepared = peer.prepare(family, inputs, outputs, KEPT.get(family))
             if prepared is None:

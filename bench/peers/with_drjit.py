@@ -25,6 +25,10 @@ def prepare(family, inputs, outputs, kept):
         if family in ("count", "sum", "max"):
             op = dr.ReduceOp.Max if family == "max" else dr.ReduceOp.Add
             dr.scatter_reduce(op, target, rest[0] if rest else 1, first)
+        elif family == "histogram":
+            dr.scatter_add(target, 1, backend.UInt32(first * width))
+        elif family == "scan":
+            return [dr.cumsum(first)]
         elif family in ("total", "statistics"):
             return [reduce(first) for reduce in (dr.sum, dr.min, dr.max)[: len(outputs)]]
         elif family == "compact":

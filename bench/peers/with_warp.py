@@ -18,6 +18,11 @@ def warp_count(keys: Ints, cells: Counts):
 
 
 @wp.kernel
+def warp_histogram(samples: Reals, counts: Counts):
+    wp.atomic_add(counts, int(samples[wp.tid()] * float(counts.shape[0])), wp.uint32(1))
+
+
+@wp.kernel
 def warp_sum(keys: Ints, values: Flat, cells: Flat):
     wp.atomic_add(cells, keys[wp.tid()], values[wp.tid()])
 

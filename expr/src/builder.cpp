@@ -11,19 +11,25 @@ Index Builder::extent(std::string_view name, Here where) {
   return Index{{ir_, term::of(*ir_, ir_->at(where).extent(name))}};
 }
 
-SymbolId Builder::array(std::string_view name, Role role, Type type, Extents extents,
-                        std::span<const Literal> contents, Here where) {
-  const SymbolId symbol = ir_->at(where).add_symbol(name, role, type);
+SymbolId detail::declare_array(IrBuilder& ir, std::string_view name, Role role, Type type,
+                               std::span<const Extent> extents, Here where) {
+  const SymbolId symbol = ir.at(where).add_symbol(name, role, type);
   std::vector<Id> sizes;
   for (const Extent& extent : extents) {
     if (const auto* value = std::get_if<AnyInteger>(&extent.size)) {
-      sizes.push_back(detail::resolve_index(*ir_, *value));
+      sizes.push_back(resolve_index(ir, *value));
     } else {
       const auto extent_name = std::get<std::string_view>(extent.size);
-      sizes.push_back(extent_name == "_" ? Id::none : ir_->extent(extent_name));
+      sizes.push_back(extent_name == "_" ? Id::none : ir.extent(extent_name));
     }
   }
-  ir_->at(where).set_extents(symbol, sizes);
+  ir.at(where).set_extents(symbol, sizes);
+  return symbol;
+}
+
+SymbolId Builder::array(std::string_view name, Role role, Type type, Extents extents,
+                        std::span<const Literal> contents, Here where) {
+  const SymbolId symbol = detail::declare_array(*ir_, name, role, type, extents, where);
   if (role == Role::out || role == Role::table) ir_->set_contents(symbol, contents);
   if (role == Role::local || role == Role::private_) ir_->declare(symbol);
   return symbol;

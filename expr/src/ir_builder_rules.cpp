@@ -53,7 +53,7 @@ void IrBuilder::expect(Id value, Scalar type, std::string_view what) {
 }
 
 void IrBuilder::check_placement(const Node& node) const {
-  if (is_pure(node.op)) return;
+  if (is_pure(node.op) || node.op == Op::launch) return;
   if (open_.empty()) {
     const bool reads_input = node.op == Op::load && kernel_[kernel_[node[0]].symbol].is_read_only();
     if (!reads_input || kernel_.launch != Id::none)

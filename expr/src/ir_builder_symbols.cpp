@@ -80,6 +80,23 @@ Id IrBuilder::name(Id id, std::string_view name) {
   return id;
 }
 
+void IrBuilder::check_parameter_name(std::string_view name) const {
+  if (const auto earlier = kernel_.find(name)) {
+    refuse(
+        kernel_[*earlier].role == Role::extent
+            ? fmt::format("'{}' already names an extent; declare a scalar before the arrays that "
+                          "it sizes",
+                          name)
+            : fmt::format("kernel '{}' already has a parameter named '{}'", kernel_.name, name));
+  }
+}
+
+void IrBuilder::rename(SymbolId parameter, std::string_view name) {
+  check_name(name);
+  check_parameter_name(name);
+  edit(parameter).name = name;
+}
+
 SymbolId IrBuilder::add_symbol(std::string_view name, Role role, Type type) {
   check_name(name);
   if (type.is_exact() && !kernel_.lowered) {
@@ -89,14 +106,7 @@ SymbolId IrBuilder::add_symbol(std::string_view name, Role role, Type type) {
   if (role <= Role::extent && !kernel_.lowered) {
     if (kernel_.launch != Id::none)
       refuse(fmt::format("parameter '{}' must be declared before the launch block", name));
-    if (const auto earlier = kernel_.find(name)) {
-      refuse(
-          kernel_[*earlier].role == Role::extent
-              ? fmt::format("'{}' already names an extent; declare a scalar before the arrays that "
-                            "it sizes",
-                            name)
-              : fmt::format("kernel '{}' already has a parameter named '{}'", kernel_.name, name));
-    }
+    check_parameter_name(name);
   }
   Symbol symbol{.name = std::string{name},
                 .role = role,

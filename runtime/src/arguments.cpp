@@ -2,49 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "fetchop/expr/evaluate.hpp"
 
 namespace fetchop {
 
-PerSymbol<const Argument*> match_arguments(const KernelData& kernel,
-                                           std::span<const Argument> arguments,
-                                           bool (*is_optional)(const Symbol&)) {
-  const auto refuse = [&kernel](const std::string& cause) {
-    throw ArgumentError{fmt::format("kernel '{}': {}", kernel.name, cause)};
-  };
-  PerSymbol<const Argument*> matched(kernel.symbols.size());
-  for (const Argument& argument : arguments) {
-    if (!argument.name.empty() &&
-        std::exchange(matched[parameter_named(kernel, argument.name)], &argument) != nullptr)
-      refuse(fmt::format("'{}' is given twice", argument.name));
-  }
-  auto unnamed = arguments.begin();
-  const auto any_unnamed = [&] {
-    unnamed = std::find_if(unnamed, arguments.end(),
-                           [](const Argument& argument) { return argument.name.empty(); });
-    return unnamed != arguments.end();
-  };
-  for (const SymbolId id : kernel.symbols.keys()) {
-    if (!kernel[id].is_positional() || matched[id] != nullptr) continue;
-    if (is_optional != nullptr && is_optional(kernel[id])) continue;
-    if (!any_unnamed()) refuse(fmt::format("no argument is given for '{}'", kernel[id].name));
-    matched[id] = &*unnamed++;
-  }
-  if (any_unnamed()) {
-    const auto places = std::ranges::count_if(kernel.symbols, [&](const Symbol& symbol) {
-      return symbol.is_positional() && (is_optional == nullptr || !is_optional(symbol));
-    });
-    refuse(fmt::format(
-        "it has {} parameters, but more arguments are given; an extent is passed by name", places));
-  }
-  return matched;
+void detail::refuse_arguments(const KernelData& kernel, const std::string& cause) {
+  throw ArgumentError{fmt::format("kernel '{}': {}", kernel.name, cause)};
 }
 
 NamedArguments::NamedArguments(const KernelData& signature, std::span<const Argument> arguments,
-                               bool (*is_optional)(const Symbol&)) {
-  const PerSymbol<const Argument*> matched = match_arguments(signature, arguments, is_optional);
+                               bool without_outputs) {
+  const PerSymbol<const Argument*> matched = match_arguments(signature, arguments, without_outputs);
   SizeBinder sizes{signature};
   for (const SymbolId id : signature.symbols.keys()) {
     if (matched[id] == nullptr) continue;

@@ -54,6 +54,12 @@ const Layout& AnyArray::layout() const { return view_->layout; }
 cl_mem AnyArray::handle() const { return view_->buffer->handle(); }
 i64 AnyArray::byte_offset() const { return view_->offset * view_->scalar_bytes(); }
 
+Shape AnyArray::byte_strides() const {
+  Shape strides = view_->strides;
+  for (i64& stride : strides) stride *= view_->scalar_bytes();
+  return strides;
+}
+
 bool AnyArray::may_overlap(const AnyArray& other) const {
   return detail::may_overlap(*view_, *other.view_);
 }

@@ -9,21 +9,18 @@
 namespace fetchop::detail {
 namespace {
 
-[[noreturn]] void refuse(const KernelData& kernel, const std::string& cause) {
-  throw ArgumentError{fmt::format("kernel '{}': {}", kernel.name, cause)};
-}
-
 void check_array(const Generator& generator, SymbolId id, const View& view, cl_context context) {
   const KernelData& kernel = generator.kernel();
   const Symbol& symbol = kernel[id];
   const Buffer& buffer = *view.buffer;
   if (buffer.context != context)
-    refuse(kernel,
-           fmt::format("'{}' belongs to another OpenCL context than the queue", symbol.name));
+    refuse_arguments(
+        kernel, fmt::format("'{}' belongs to another OpenCL context than the queue", symbol.name));
   if (!symbol.is_read_only() && !buffer.writable)
-    refuse(kernel, fmt::format("'{}' may be written, but its buffer is read-only", symbol.name));
+    refuse_arguments(kernel,
+                     fmt::format("'{}' may be written, but its buffer is read-only", symbol.name));
   if (symbol.jagged != (view.layout.storage == Storage::jagged)) {
-    refuse(
+    refuse_arguments(
         kernel,
         symbol.jagged
             ? fmt::format("'{}' has jagged rows, but is given a rectangular array; make one with "
@@ -36,9 +33,10 @@ void check_array(const Generator& generator, SymbolId id, const View& view, cl_c
   const bool fits_words =
       buffer.origin % 4 == 0 && (view.span.end * view.scalar_bytes() + 3) / 4 * 4 <= buffer.bytes;
   if (is_short(view.type.scalar) && generator.effects(id).atomic != Id::none && !fits_words) {
-    refuse(kernel, fmt::format("atomics on '{}' work on whole 4-byte words, so its buffer must "
-                               "start on one and be padded to one; it has {} bytes",
-                               symbol.name, buffer.bytes));
+    refuse_arguments(kernel,
+                     fmt::format("atomics on '{}' work on whole 4-byte words, so its buffer must "
+                                 "start on one and be padded to one; it has {} bytes",
+                                 symbol.name, buffer.bytes));
   }
 }
 
@@ -55,21 +53,23 @@ void check_overlaps(const Generator& generator, Binding& binding) {
       if (view == nullptr) continue;
       if (std::ranges::any_of(
               view->lists, [&](const auto& list) { return list && may_overlap(*target, *list); })) {
-        refuse(kernel, fmt::format("'{}' is written, but overlaps an index list of '{}'", name,
-                                   kernel[other].name));
+        refuse_arguments(kernel, fmt::format("'{}' is written, but overlaps an index list of '{}'",
+                                             name, kernel[other].name));
       }
       if (other == written || !may_overlap(*target, *view)) continue;
       if (kernel[written].role == Role::out || kernel[other].role == Role::out) {
-        refuse(kernel,
-               fmt::format("'{}' overlaps '{}', but an out array is set before the body runs and "
-                           "must overlap nothing; to work in place, declare it inout",
-                           name, kernel[other].name));
+        refuse_arguments(
+            kernel,
+            fmt::format("'{}' overlaps '{}', but an out array is set before the body runs and "
+                        "must overlap nothing; to work in place, declare it inout",
+                        name, kernel[other].name));
       }
       if (!is_same_view(*target, *view) || !view->layout.distinct ||
           !generator.items_own_both(written, other)) {
-        refuse(kernel, fmt::format("'{}' is written and overlaps '{}', where another item may "
-                                   "touch the same cell; pass separate arrays",
-                                   name, kernel[other].name));
+        refuse_arguments(kernel,
+                         fmt::format("'{}' is written and overlaps '{}', where another item may "
+                                     "touch the same cell; pass separate arrays",
+                                     name, kernel[other].name));
       }
       binding.situation.layouts[written].overlaps = binding.situation.layouts[other].overlaps =
           true;

@@ -33,10 +33,21 @@ void Queue::prepare(const Kernel& kernel, const std::vector<Argument>& arguments
   state_->executable(*form, kernel, Binding{form->generator, arguments, context()});
 }
 
+void Queue::validate(const Kernel& kernel, const std::vector<Argument>& arguments,
+                     const LaunchOptions& options) {
+  const auto form = state_->compiled(kernel, options);
+  std::ignore = form->generator.choose(Binding{form->generator, arguments, context()}.situation);
+}
+
 std::string Queue::explain(const Kernel& kernel, const std::vector<Argument>& arguments,
                            const LaunchOptions& options) {
   const auto form = state_->compiled(kernel, options);
   return form->generator.explain(Binding{form->generator, arguments, context()}.situation);
+}
+
+Event Queue::enqueue(const std::function<void(cl_command_queue)>& commands,
+                     const std::vector<cl_event>& wait_for) {
+  return state_->enqueue(commands, wait_for);
 }
 
 void Queue::wait() {

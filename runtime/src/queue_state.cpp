@@ -89,7 +89,7 @@ QueueState::QueueState(std::shared_ptr<Context> context, cl::CommandQueue queue)
 
 QueueStatistics QueueState::statistics() {
   const std::scoped_lock lock{mutex_};
-  return {compiles_, scratch_.allocations(), scratch_.bytes()};
+  return {compiles_, array_allocations_, scratch_.allocations(), scratch_.bytes()};
 }
 
 std::shared_ptr<CompiledKernel> QueueState::compiled(const Kernel& kernel,
@@ -111,14 +111,11 @@ Event QueueState::launch(const Kernel& kernel, std::span<const Argument> argumen
   Executable& code = executable(*form, kernel, binding);
 
   std::unique_lock lock{mutex_};
-  if (!in_order_ && running_.size() == running_.capacity()) std::erase_if(running_, has_ended);
   if (!code.plan().sites.empty()) ++serial_;
   cl::Event last;
   const auto account = [&] {
     scratch_.finish_launch(last);
-    if (last() == nullptr) return;
-    if (in_order_) running_.clear();
-    running_.push_back(last);
+    if (last() != nullptr) note_running(last);
   };
   try {
     code.enqueue(binding, {queue_(), scratch_, form->generator.scratch_budget(), *faults_},
@@ -145,6 +142,33 @@ Event QueueState::launch(const Kernel& kernel, std::span<const Argument> argumen
   lock.unlock();
   check(queue_.flush(), "flush the queue");
   return event;
+}
+
+void QueueState::note_running(const cl::Event& event) {
+  if (in_order_) running_.clear();
+  running_.push_back(event);
+  if (!in_order_ && running_.size() == running_.capacity()) std::erase_if(running_, has_ended);
+}
+
+Event QueueState::enqueue(const std::function<void(cl_command_queue)>& commands,
+                          std::span<const cl_event> wait_for) {
+  if (!wait_for.empty()) {
+    check(clEnqueueBarrierWithWaitList(queue_(), static_cast<cl_uint>(wait_for.size()),
+                                       wait_for.data(), nullptr),
+          "enqueue a barrier");
+  }
+  commands(queue_());
+  const std::scoped_lock lock{mutex_};
+  cl::Event marker;
+  check(queue_.enqueueMarkerWithWaitList(nullptr, &marker), "enqueue a marker");
+  note_running(marker);
+  check(queue_.flush(), "flush the queue");
+  return {shared_from_this(), std::exchange(marker(), nullptr), serial_};
+}
+
+cl::Buffer QueueState::allocate_array(i64 bytes) {
+  ++array_allocations_;
+  return context_->allocate(bytes);
 }
 
 std::optional<Fault> QueueState::finish() {

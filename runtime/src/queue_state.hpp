@@ -24,6 +24,10 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   Event launch(const Kernel& kernel, std::span<const Argument> arguments,
                const LaunchOptions& options);
 
+  Event enqueue(const std::function<void(cl_command_queue)>& commands,
+                std::span<const cl_event> wait_for);
+  cl::Buffer allocate_array(i64 bytes);
+
   /// Waits for everything on the queue.
   std::optional<Fault> finish();
   /// The queue's fault, now that the launch with this serial number has ended.
@@ -35,12 +39,15 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   void drain() noexcept;
 
  private:
+  void note_running(const cl::Event& event);
+
   std::shared_ptr<Context> context_;
   cl::CommandQueue queue_;
   bool in_order_;
   std::shared_ptr<FaultLog> faults_;
   KernelCache kernels_;
   std::atomic<u64> compiles_ = 0;
+  std::atomic<u64> array_allocations_ = 0;
 
   /// Guards the members below, and keeps the stages of one launch together.
   std::mutex mutex_;

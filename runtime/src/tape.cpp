@@ -49,51 +49,64 @@ void Tape::require_recoverable_inputs() const {
   }
 }
 
-void Tape::bind(const std::vector<Gradient::Port>& ports, const std::vector<Argument>& given,
-                std::string_view what) {
+std::vector<AnyArray> match_gradients(const KernelData& kernel, const NamedArguments& arguments,
+                                      const std::vector<std::string>& names,
+                                      const std::vector<Argument>& given, std::string_view what) {
   const auto refuse = [&](std::string_view name, const std::string& cause) {
-    throw ArgumentError{
-        fmt::format("kernel '{}': the {} of '{}' {}", gradient_.kernel.name(), what, name, cause)};
+    detail::refuse_arguments(kernel, fmt::format("the {} of '{}' {}", what, name, cause));
   };
   for (const Argument& argument : given) {
-    if (std::ranges::count(ports, argument.name, &Gradient::Port::name) == 0)
-      refuse(argument.name, "is given, but grad was not asked for it; name it as the kernel does");
+    if (std::ranges::count(names, argument.name) == 0)
+      refuse(argument.name, "is given, but was not asked for; name it as the kernel does");
   }
-  for (const auto& [name, parameter] : ports) {
+  std::vector<AnyArray> arrays;
+  for (const std::string& name : names) {
     const auto found = std::ranges::find(given, name, &Argument::name);
-    const auto* const array = found == given.end() ? nullptr : std::get_if<AnyArray>(&found->value);
-    if (array == nullptr) refuse(name, "needs an array; pass one, or leave the name out of grad");
-    const Symbol& symbol = (*gradient_.kernel)[parameter_named(*gradient_.kernel, name)];
-    const Shape shape = symbol.is_scalar() ? Shape{1} : arguments_.array(name).shape();
-    const bool suits = array->type() == symbol.type || array->type() == exact_type(symbol.type);
-    if (!suits || array->shape() != shape) {
+    if (found == given.end() || !std::holds_alternative<AnyArray>(found->value))
+      refuse(name, "needs an array; pass one, or do not ask for it");
+    const AnyArray& array = arrays.emplace_back(std::get<AnyArray>(found->value));
+    const Symbol& symbol = kernel[parameter_named(kernel, name)];
+    const Shape shape = symbol.is_scalar() ? Shape{1} : arguments.array(name).shape();
+    const bool suits = array.type() == symbol.type || array.type() == exact_type(symbol.type);
+    if (!suits || array.shape() != shape) {
       refuse(name,
              fmt::format("must be {}{}, but is {}{}", to_string(symbol.type), to_string(shape),
-                         to_string(array->type()), to_string(array->shape())));
+                         to_string(array.type()), to_string(array.shape())));
     }
-    if (!symbol.is_scalar() && !symbol.is_read_only() && array->layout().distinct &&
-        !arguments_.array(name).layout().distinct)
+    if (!symbol.is_scalar() && !symbol.is_read_only() && array.layout().distinct &&
+        !arguments.array(name).layout().distinct)
       refuse(name, "must show its cells as that array does; take the same view of it");
-    arguments_.set(parameter, *array);
   }
+  return arrays;
 }
 
-Event Tape::run(const std::vector<Kernel>& steps, LaunchOptions options) {
+void Tape::bind(const std::vector<Gradient::Port>& ports, const std::vector<Argument>& given,
+                std::string_view what) {
+  std::vector<std::string> names;
+  for (const Gradient::Port& port : ports) names.push_back(port.name);
+  const std::vector<AnyArray> arrays =
+      match_gradients(*gradient_.kernel, arguments_, names, given, what);
+  for (std::size_t at = 0; at < ports.size(); ++at) arguments_.set(ports[at].parameter, arrays[at]);
+}
+
+Event Tape::run(const std::vector<Kernel>& steps, const LaunchOptions& options) {
   if (options.keep_outputs)
     throw ArgumentError{"a gradient cannot keep its outputs; declare them inout"};
-  for (const Kernel& step : steps) {
-    if (last_) options.wait_for.push_back(*last_);
-    last_ = queue_.launch(step, arguments_.of(step), options);
-    options.wait_for.clear();
-  }
-  return last_.value();
+  // What any step would refuse is found before the first has run.
+  for (const Kernel& step : std::span{steps}.subspan(1))
+    queue_.prepare(step, arguments_.of(step), options);
+  chain_.start(options);
+  for (const Kernel& step : steps)
+    chain_.then(
+        [&](const LaunchOptions& own) { return queue_.launch(step, arguments_.of(step), own); });
+  return chain_.last().value();
 }
 
 Event Tape::forward(const LaunchOptions& options) { return run(gradient_.forward, options); }
 
 Event Tape::backward(const std::vector<Argument>& seeds, const std::vector<Argument>& gradients,
                      const LaunchOptions& options) {
-  if (!last_) throw ArgumentError{"backward needs what forward saves; call that first"};
+  if (!chain_.last()) throw ArgumentError{"backward needs what forward saves; call that first"};
   bind(gradient_.seeds, seeds, "seed");
   bind(gradient_.gradients, gradients, "gradient");
   return run(gradient_.adjoint, options);

@@ -27,10 +27,10 @@ Shape shape_for(Type element, std::size_t bytes, const Shape& given) {
 }
 
 /// A new buffer that starts with `content` and is zero after it.
-AnyArray new_array(const Context& context, Type element, const Shape& shape,
+AnyArray new_array(QueueState& state, Type element, const Shape& shape,
                    std::span<const std::byte> content) {
-  auto buffer = std::make_shared<const Buffer>(context.allocate(bytes_for(element, shape)));
-  const cl::CommandQueue& queue = context.side_queue();
+  auto buffer = std::make_shared<const Buffer>(state.allocate_array(bytes_for(element, shape)));
+  const cl::CommandQueue& queue = state.context().side_queue();
   const std::size_t whole_words = content.size() / 4 * 4;
   const std::size_t rest = static_cast<std::size_t>(buffer->bytes) - whole_words;
   if (rest > 0)
@@ -100,7 +100,7 @@ void require_own(const Queue& queue, const AnyArray& array) {
 }  // namespace
 
 AnyArray Queue::allocate(Type element, const Shape& shape) {
-  return new_array(state_->context(), element, shape, {});
+  return new_array(*state_, element, shape, {});
 }
 
 AnyArray Queue::allocate_like(const AnyArray& model, Scalar components) {
@@ -114,7 +114,7 @@ AnyArray Queue::allocate_like(const AnyArray& model, Scalar components) {
 }
 
 AnyArray Queue::upload(Type element, std::span<const std::byte> bytes, const Shape& shape) {
-  return new_array(state_->context(), element, shape_for(element, bytes.size(), shape), bytes);
+  return new_array(*state_, element, shape_for(element, bytes.size(), shape), bytes);
 }
 
 AnyArray Queue::borrow(Type element, std::span<const std::byte> bytes, bool writable,

@@ -52,15 +52,8 @@ class Differentiator {
                  const std::vector<std::string>& of)
       : source_{*kernel},
         effects_{analyse_effects(Ranges{source_})},
-        inputs_{choose(
-            source_, wrt, [](const Symbol& symbol) { return symbol.role != Role::out; },
-            "a float input, so it can get no gradient")},
-        outputs_{choose(
-            source_, of,
-            [](const Symbol& symbol) {
-              return symbol.role == Role::out || symbol.role == Role::inout;
-            },
-            "a written array of floats, so it can have no gradient to pass back")},
+        inputs_{gradient_inputs(source_, wrt)},
+        outputs_{gradient_outputs(source_, of)},
         base_{source_},
         companions_(source_.symbols.size()),
         result_{kernel} {}
@@ -274,6 +267,18 @@ class Differentiator {
 };
 
 }  // namespace
+
+PerSymbol<bool> gradient_inputs(const KernelData& kernel, const std::vector<std::string>& wrt) {
+  const auto is_input = [](const Symbol& symbol) { return symbol.role != Role::out; };
+  return choose(kernel, wrt, is_input, "a float input, so it can get no gradient");
+}
+
+PerSymbol<bool> gradient_outputs(const KernelData& kernel, const std::vector<std::string>& of) {
+  const auto is_written = [](const Symbol& symbol) {
+    return symbol.role == Role::out || symbol.role == Role::inout;
+  };
+  return choose(kernel, of, is_written, "a written array of floats, so it can have no seed");
+}
 
 Gradient grad(const Kernel& kernel, const std::vector<std::string>& wrt,
               const std::vector<std::string>& of) {

@@ -68,6 +68,7 @@ class Frame {
   Val initial_value(SymbolId array, Val cell);
   [[nodiscard]] bool needs_fill(SymbolId array) const {
     const Symbol& symbol = kernel()[array];
+    if (symbol.may_stay_unset && !analysis.options.reproducible) return false;
     return symbol.role == Role::out && (symbol.is_always_set || !analysis.options.keep_outputs);
   }
   [[nodiscard]] bool is_filled_by_rounding(SymbolId array) const;

@@ -56,11 +56,7 @@ std::size_t count_cells(const Analysis& analysis, SymbolId array) {
 Reduction::Reduction(Family family, Scalar cell_type)
     : family_{family},
       cell_type_{cell_type},
-      original_{std::ranges::find_if(atomic_table,
-                                     [family](const AtomicInfo& row) {
-                                       return row.family == family && row.arity == 2;
-                                     })
-                    ->op},
+      original_{combiner_of(family)},
       combiner_{is_logical() ? AtomicOp::max : original_} {
   const Scalar wide = promoted(cell_type);
   const Scalar type = is_logical() ? Scalar::u32 : is_ordered_float() ? signed_of(wide) : wide;

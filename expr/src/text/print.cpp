@@ -57,6 +57,14 @@ class FopPrinter final : public Listing {
     return take_text();
   }
 
+  std::vector<std::string> extents(const Symbol& array) {
+    for (const SymbolId id : kernel().symbols.keys()) names_[id] = kernel()[id].name;
+    std::vector<std::string> texts;
+    for (std::size_t at = 0; at < array.rank(); ++at)
+      texts.push_back(array.jagged && at == 1 ? "_" : in_context(array.extents[at]).text);
+    return texts;
+  }
+
  private:
   [[nodiscard]] bool is_constant(Id id) const { return kernel()[id].op == Op::constant; }
 
@@ -339,5 +347,9 @@ class FopPrinter final : public Listing {
 }  // namespace
 
 std::string to_text(const Kernel& kernel) { return FopPrinter{*kernel}.text(); }
+
+std::vector<std::string> extents_as_text(const Kernel& kernel, SymbolId array) {
+  return FopPrinter{*kernel}.extents((*kernel)[array]);
+}
 
 }  // namespace fetchop

@@ -39,6 +39,10 @@ struct Gradient {
   std::vector<Id> needs_distinct_cells{};
 };
 
+/// The parameters that `grad` takes its list `wrt` to mean, and its list `of`.
+PerSymbol<bool> gradient_inputs(const KernelData& kernel, const std::vector<std::string>& wrt);
+PerSymbol<bool> gradient_outputs(const KernelData& kernel, const std::vector<std::string>& of);
+
 /// Differentiates the written arrays `of` with respect to the arrays and scalars `wrt`. An empty
 /// list stands for all that hold floats. Throws a `KernelError` at a form that has no gradient.
 Gradient grad(const Kernel& kernel, const std::vector<std::string>& wrt = {},

@@ -70,6 +70,14 @@ constexpr std::optional<AtomicOp> atomic_named(std::string_view name) {
   return std::nullopt;
 }
 
+/// The atomic that combines two results of a family.
+constexpr AtomicOp combiner_of(Family family) {
+  for (const AtomicInfo& row : atomic_table) {
+    if (row.family == family && row.arity == 2) return row.op;
+  }
+  return AtomicOp::xchg;
+}
+
 /// The atomic that `a[i] op= v` stands for.
 constexpr std::optional<AtomicOp> compound_atomic(Op operation) {
   for (const AtomicInfo& row : atomic_table) {

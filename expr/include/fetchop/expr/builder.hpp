@@ -23,6 +23,11 @@ struct Extent {
 using Extents = std::initializer_list<Extent>;
 using Bounds = std::initializer_list<AnyInteger>;
 
+namespace detail {
+SymbolId declare_array(IrBuilder& ir, std::string_view name, Role role, Type type,
+                       std::span<const Extent> extents, Here where);
+}
+
 /// Builds one kernel: declare its parameters, give it a launch block, then `finish`.
 class Builder {
  public:
@@ -38,6 +43,13 @@ class Builder {
   GlobalArray<T> out(std::string_view name, Extents extents, const Initial& initial = {},
                      Here where = Here::current()) {
     return {ir_, array(name, Role::out, type_of<T>, extents, literals_of(initial), where)};
+  }
+  /// An `out` array whose elements are unspecified until they are stored, which saves setting them.
+  template <ElementType T>
+  GlobalArray<T> unset_out(std::string_view name, Extents extents, Here where = Here::current()) {
+    const SymbolId symbol = array(name, Role::out, type_of<T>, extents, literals_of(T{}), where);
+    ir_->edit(symbol).may_stay_unset = true;
+    return {ir_, symbol};
   }
   template <ElementType T>
   GlobalArray<T> inout(std::string_view name, Extents extents, Here where = Here::current()) {

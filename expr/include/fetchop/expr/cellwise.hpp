@@ -6,6 +6,10 @@
 
 namespace fetchop {
 
+/// Adds a parameter with the extents `n0`, `n1` and so on.
+SymbolId add_array_of_rank(IrBuilder& ir, std::string_view name, Role role, Type element,
+                           std::size_t rank);
+
 /// Emits a launch block with an item for each element of `array`, or for each row if it is jagged.
 /// `visit` gets the indices of each element.
 void launch_over_elements(IrBuilder& ir, SymbolId array,

@@ -35,6 +35,7 @@ class IrBuilder {
 
   // Symbols.
   SymbolId add_symbol(std::string_view name, Role role, Type type);
+  void rename(SymbolId parameter, std::string_view name);
   /// Gives an array its dimensions. `Id::none` as the second of two makes the rows jagged.
   void set_extents(SymbolId array, std::span<const Id> extents);
   void set_contents(SymbolId array, std::span<const Literal> components);
@@ -124,6 +125,7 @@ class IrBuilder {
   const Symbol& accessed(Id address);
   const Symbol& updated(Id address, std::string_view operation, Kinds kinds);
   void check_name(std::string_view name) const;
+  void check_parameter_name(std::string_view name) const;
   void check_placement(const Node& node) const;
   void open_launch();
   Id add_axis(Axis axis, Id bound, Id cap);

@@ -110,6 +110,8 @@ struct Symbol {
   bool jagged = false;
   /// An `out` array that is set even where a launch keeps its outputs.
   bool is_always_set = false;
+  /// An `out` array that a launch need not set, unless it is reproducible.
+  bool may_stay_unset = false;
   /// One element for an `out` array, or a whole table, by component.
   std::vector<Constant> contents{};
   Id value = Id::none;

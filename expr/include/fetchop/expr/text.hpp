@@ -17,5 +17,7 @@ Kernel parse_kernel(std::string_view text, std::string_view file = "<text>");
 
 /// The kernel as `.fop` text, which parses to the same kernel.
 std::string to_text(const Kernel& kernel);
+/// The extents of an array as that text gives them, such as `n`, `m + 1` and `_`.
+std::vector<std::string> extents_as_text(const Kernel& kernel, SymbolId array);
 
 }  // namespace fetchop

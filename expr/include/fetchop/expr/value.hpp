@@ -158,8 +158,9 @@ class Expression {
   FETCHOP_OPERATORS(FETCHOP_OPERATOR)
 #undef FETCHOP_OPERATOR
   friend auto operator-(const detail::Side<T>& a) { return detail::operate<Op::neg, T>({a}); }
-  friend auto operator!(const detail::Side<T>& a) {
-    return detail::operate<Op::logical_not, T>({a});
+  // Going through `Side` would tie with the built-in `!`, which goes through `operator bool`.
+  friend auto operator!(const Expression& a) {
+    return detail::operate<Op::logical_not, T>({detail::input(a, {})});
   }
   friend auto operator~(const detail::Side<T>& a) { return detail::operate<Op::bit_not, T>({a}); }
 

@@ -37,6 +37,10 @@ class AnyArray {
   /// Where the first element lies in the buffer, in bytes.
   [[nodiscard]] i64 byte_offset() const;
 
+  /// The bytes from one index to the next, in each dimension of a dense or strided array. A
+  /// dimension with one index has 0.
+  [[nodiscard]] Shape byte_strides() const;
+
   /// Every `step`th index of one dimension, from `begin` up to, but without, `end`.
   [[nodiscard]] AnyArray slice(std::size_t dimension, i64 begin, i64 end, i64 step = 1) const;
   /// Fixes one dimension, which disappears: `select(1, 0)` is the first column.

@@ -15,6 +15,7 @@ concept HostRange = std::ranges::contiguous_range<R> && ElementType<std::ranges:
 struct QueueStatistics {
   /// Programs that the driver compiled from source for this queue.
   u64 compiles = 0;
+  u64 array_allocations = 0;
   u64 scratch_allocations = 0;
   /// What the scratch pool holds now.
   i64 scratch_bytes = 0;
@@ -158,9 +159,17 @@ class Queue {
   /// Compiles what that launch would run, ahead of it.
   void prepare(const Kernel& kernel, const std::vector<Argument>& arguments,
                const LaunchOptions& options = {});
+  /// Throws what that launch would for its arguments, and compiles nothing.
+  void validate(const Kernel& kernel, const std::vector<Argument>& arguments,
+                const LaunchOptions& options = {});
   /// The strategies that that launch would use, and why.
   std::string explain(const Kernel& kernel, const std::vector<Argument>& arguments,
                       const LaunchOptions& options = {});
+
+  /// Has `commands` enqueue OpenCL commands of the caller's own, which start after `wait_for`. The
+  /// event ends when they all have.
+  Event enqueue(const std::function<void(cl_command_queue)>& commands,
+                const std::vector<cl_event>& wait_for = {});
 
   // Exact sums.
   /// Adds each accumulator of `from` to that of `into`, without rounding.

@@ -2,6 +2,7 @@
 
 #include "fetchop/codegen/grad.hpp"
 #include "fetchop/runtime/arguments.hpp"
+#include "fetchop/runtime/chain.hpp"
 #include "fetchop/runtime/queue.hpp"
 
 namespace fetchop {
@@ -24,13 +25,18 @@ class Tape {
   void require_recoverable_inputs() const;
   void bind(const std::vector<Gradient::Port>& ports, const std::vector<Argument>& given,
             std::string_view what);
-  Event run(const std::vector<Kernel>& steps, LaunchOptions options);
+  Event run(const std::vector<Kernel>& steps, const LaunchOptions& options);
 
   Queue queue_;
   Gradient gradient_;
   NamedArguments arguments_;
-  /// The runs share their arrays, so each starts after the one before.
-  std::optional<Event> last_;
+  Chain chain_;
 };
+
+/// The array that `given` has for each of the parameters that `names` lists. Throws an
+/// `ArgumentError` unless it has those alone, each fit to be the `what` of its argument.
+std::vector<AnyArray> match_gradients(const KernelData& kernel, const NamedArguments& arguments,
+                                      const std::vector<std::string>& names,
+                                      const std::vector<Argument>& given, std::string_view what);
 
 }  // namespace fetchop

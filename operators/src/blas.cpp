@@ -1,0 +1,239 @@
+#include "fetchop/operators/blas.hpp"
+
+#include <clblast.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "definition.hpp"
+#include "fetchop/expr/builder.hpp"
+
+namespace fetchop::operators {
+namespace {
+
+using Arguments = detail::Routine::Arguments;
+
+const AnyArray& array_of(const Argument& argument) { return std::get<AnyArray>(argument.value); }
+
+AnyArray matrix_of(const Argument& argument, Transpose transpose) {
+  return transpose == Transpose::yes ? array_of(argument).transposed() : array_of(argument);
+}
+
+/// A vector or matrix as CLBlast takes it, in elements.
+struct Strided {
+  cl_mem buffer;
+  std::size_t offset;
+  /// The increment of a vector, or the leading dimension of a matrix.
+  std::size_t step;
+  clblast::Transpose transpose = clblast::Transpose::kNo;
+};
+
+std::optional<Strided> strided(const AnyArray& array) {
+  const Layout& layout = array.layout();
+  // CLBlast's kernels index with `int`, and it refuses an empty array.
+  if (layout.storage > Storage::strided || !layout.distinct || layout.exact || array.size() == 0)
+    return std::nullopt;
+  const i64 unit = bytes_of(array.type().scalar);
+  const Shape& shape = array.shape();
+  Shape steps = array.byte_strides();
+  i64 reach = array.byte_offset() / unit;
+  for (std::size_t at = 0; at < steps.size(); ++at) {
+    steps[at] = shape[at] == 1 ? 1 : steps[at] / unit;
+    reach += steps[at] * shape[at];
+  }
+  if (std::ranges::min(steps) < 1 || reach > std::numeric_limits<i32>::max()) return std::nullopt;
+  Strided view{array.handle(), static_cast<std::size_t>(array.byte_offset() / unit),
+               static_cast<std::size_t>(steps[0])};
+  if (shape.size() == 1) return view;
+  if (steps[1] == 1) {
+    view.step = static_cast<std::size_t>(std::max(steps[0], shape[1]));
+    return view;
+  }
+  view.step = static_cast<std::size_t>(std::max(steps[1], shape[0]));
+  view.transpose = clblast::Transpose::kYes;
+  return steps[0] == 1 ? std::optional{view} : std::nullopt;
+}
+
+std::size_t extent(const AnyArray& array, std::size_t dimension) {
+  return static_cast<std::size_t>(array.shape()[dimension]);
+}
+
+using Call = std::function<clblast::StatusCode(std::span<const Strided>, cl_command_queue*)>;
+
+/// The last array is the result. With `clears`, it is zeroed first: CLBlast multiplies its old
+/// contents by zero, which would keep a NaN.
+std::optional<Event> call(Queue& queue, std::string_view name, const std::vector<AnyArray>& arrays,
+                          bool clears, const LaunchOptions& options, const Call& routine) {
+  std::vector<Strided> views;
+  for (const AnyArray& array : arrays) {
+    if (const auto view = strided(array)) views.push_back(*view);
+  }
+  const AnyArray& result = arrays.back();
+  if (views.size() < arrays.size() || options.reproducible ||
+      views.back().transpose != clblast::Transpose::kNo ||
+      (clears && !result.layout().is_contiguous()))
+    return std::nullopt;
+  const auto check = [name](int status) {
+    if (status != 0)
+      throw DeviceError{fmt::format("CLBlast's {} failed with the status {}", name, status),
+                        status};
+  };
+  return queue.enqueue(
+      [&](cl_command_queue handle) {
+        if (clears) {
+          const u32 zero = 0;
+          check(clEnqueueFillBuffer(handle, result.handle(), &zero, sizeof zero,
+                                    static_cast<std::size_t>(result.byte_offset()),
+                                    static_cast<std::size_t>(result.size()) * result.type().bytes(),
+                                    0, nullptr, nullptr));
+          check(clEnqueueBarrierWithWaitList(handle, 0, nullptr, nullptr));
+        }
+        check(static_cast<int>(routine(views, &handle)));
+      },
+      options.wait_for);
+}
+
+/// An operator that runs `routine` in place of `kernel`.
+Operator with_routine(const Kernel& kernel, detail::Routine routine) {
+  detail::Step step{kernel,
+                    Ordering::as_launched,
+                    {kernel.name()},
+                    std::make_shared<const detail::Routine>(std::move(routine))};
+  for (const Symbol& symbol : kernel->symbols) {
+    if (symbol.is_positional()) step.operands.emplace_back(symbol.name);
+  }
+  return Operator{std::make_shared<const detail::Definition>(kernel, std::vector{std::move(step)})};
+}
+
+/// A matrix parameter, which is indexed as if it were not transposed.
+template <class T>
+auto matrix(Builder& k, const char* name, const char* rows, const char* columns,
+            Transpose transpose) {
+  const bool flips = transpose == Transpose::yes;
+  return [flips, array = k.in<T>(name, {flips ? columns : rows, flips ? rows : columns})](
+             const Index& row, const Index& column) {
+    return flips ? array(column, row) : array(row, column);
+  };
+}
+
+/// With `adds`, the product is added to `c`.
+template <class T>
+Operator product(Transpose flip_a, Transpose flip_b, bool adds) {
+  Builder k{"gemm"};
+  const auto a = matrix<T>(k, "a", "m", "k", flip_a);
+  const auto b = matrix<T>(k, "b", "k", "n", flip_b);
+  const auto c = adds ? k.inout<T>("c", {"m", "n"}) : k.out<T>("c", {"m", "n"});
+  k.parallel({c.extent(0), c.extent(1)}, [&](const Index& i, const Index& j) {
+    const auto sum = k.var<T>("sum", 0);
+    k.for_(0, k.extent("k"), [&](const Index& at) { sum += a(i, at) * b(at, j); });
+    adds ? c(i, j) += sum : c(i, j) = sum;
+  });
+  const auto run = [=](Queue& queue, const Arguments& given, const LaunchOptions& options) {
+    const AnyArray left = matrix_of(given[0], flip_a);
+    const AnyArray right = matrix_of(given[1], flip_b);
+    return call(queue, "gemm", {left, right, array_of(given[2])}, !adds, options,
+                [&](auto v, auto* handle) {
+                  return clblast::Gemm<T>(clblast::Layout::kRowMajor, v[0].transpose,
+                                          v[1].transpose, extent(left, 0), extent(right, 1),
+                                          extent(left, 1), 1, v[0].buffer, v[0].offset, v[0].step,
+                                          v[1].buffer, v[1].offset, v[1].step, 1, v[2].buffer,
+                                          v[2].offset, v[2].step, handle);
+                });
+  };
+  if (adds) return with_routine(k.finish(), {run});
+  const auto adjoint = [=, add = product<T>(Transpose::no, Transpose::no, true)](
+                           Queue& queue, const Arguments& given, const AnyArray& seed,
+                           std::size_t input, const AnyArray& gradient,
+                           const LaunchOptions& options) {
+    const AnyArray left = input == 0 ? seed : matrix_of(given[0], flip_a).transposed();
+    const AnyArray right = input == 0 ? matrix_of(given[1], flip_b).transposed() : seed;
+    return (input == 0 ? flip_a : flip_b) == Transpose::yes
+               ? add.launch(queue, {right.transposed(), left.transposed(), gradient}, options)
+               : add.launch(queue, {left, right, gradient}, options);
+  };
+  return with_routine(k.finish(), {run, adjoint});
+}
+
+}  // namespace
+
+template <BlasType T>
+Operator gemm(Transpose a, Transpose b) {
+  return product<T>(a, b, false);
+}
+
+template <BlasType T>
+Operator gemv(Transpose a) {
+  Builder k{"gemv"};
+  const auto entry = matrix<T>(k, "a", "m", "n", a);
+  const auto x = k.in<T>("x", {"n"});
+  const auto y = k.out<T>("y", {"m"});
+  k.parallel(y.size(), [&](const Index& i) {
+    const auto sum = k.var<T>("sum", 0);
+    k.for_(0, x.size(), [&](const Index& j) { sum += entry(i, j) * x[j]; });
+    y[i] = sum;
+  });
+  return with_routine(
+      k.finish(), {[a](Queue& queue, const Arguments& given, const LaunchOptions& options) {
+        const AnyArray left = matrix_of(given[0], a);
+        return call(queue, "gemv", {left, array_of(given[1]), array_of(given[2])}, true, options,
+                    [&](auto v, auto* handle) {
+                      // It wants the extents of the matrix as it is stored.
+                      const std::size_t rows = v[0].transpose == clblast::Transpose::kYes ? 1 : 0;
+                      return clblast::Gemv<T>(clblast::Layout::kRowMajor, v[0].transpose,
+                                              extent(left, rows), extent(left, 1 - rows), 1,
+                                              v[0].buffer, v[0].offset, v[0].step, v[1].buffer,
+                                              v[1].offset, v[1].step, 1, v[2].buffer, v[2].offset,
+                                              v[2].step, handle);
+                    });
+      }});
+}
+
+template <BlasType T>
+Operator axpy() {
+  Builder k{"axpy"};
+  const auto alpha = k.scalar<T>("alpha");
+  const auto x = k.in<T>("x", {"n"});
+  const auto y = k.inout<T>("y", {"n"});
+  k.parallel(x.size(), [&](const Index& i) { y[i] += alpha * x[i]; });
+  return with_routine(
+      k.finish(), {[](Queue& queue, const Arguments& given, const LaunchOptions& options) {
+        const T factor = std::get<std::vector<Literal>>(given[0].value).front().value().as<T>();
+        return call(queue, "axpy", {array_of(given[1]), array_of(given[2])}, false, options,
+                    [&](auto v, auto* handle) {
+                      return clblast::Axpy<T>(extent(array_of(given[1]), 0), factor, v[0].buffer,
+                                              v[0].offset, v[0].step, v[1].buffer, v[1].offset,
+                                              v[1].step, handle);
+                    });
+      }});
+}
+
+template <BlasType T>
+Operator dot() {
+  Builder k{"dot"};
+  const auto x = k.in<T>("x", {"n"});
+  const auto y = k.in<T>("y", {"n"});
+  const auto sum = k.out<T>("sum", {1});
+  k.parallel(x.size(), [&](const Index& i) { sum[0] += x[i] * y[i]; });
+  return with_routine(
+      k.finish(), {[](Queue& queue, const Arguments& given,
+                      const LaunchOptions& options) -> std::optional<Event> {
+        if (options.keep_outputs) return std::nullopt;
+        return call(queue, "dot", {array_of(given[0]), array_of(given[1]), array_of(given[2])},
+                    false, options, [&](auto v, auto* handle) {
+                      return clblast::Dot<T>(extent(array_of(given[0]), 0), v[2].buffer,
+                                             v[2].offset, v[0].buffer, v[0].offset, v[0].step,
+                                             v[1].buffer, v[1].offset, v[1].step, handle);
+                    });
+      }});
+}
+
+template Operator gemm<f32>(Transpose, Transpose);
+template Operator gemm<f64>(Transpose, Transpose);
+template Operator gemv<f32>(Transpose);
+template Operator gemv<f64>(Transpose);
+template Operator axpy<f32>();
+template Operator axpy<f64>();
+template Operator dot<f32>();
+template Operator dot<f64>();
+
+}  // namespace fetchop::operators

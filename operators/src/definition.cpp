@@ -1,0 +1,126 @@
+#include "definition.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "fetchop/expr/analysis/effects.hpp"
+#include "fetchop/expr/text.hpp"
+
+namespace fetchop::detail {
+namespace {
+
+std::optional<Port::Reduction> reduction_of(const ArrayEffects& effects, Scalar type) {
+  // The logical operations have no value that leaves every cell as it is.
+  if (!effects.is_reduction() || effects.family >= Family::logical_and) return std::nullopt;
+  const AtomicOp merge = combiner_of(effects.family);
+  return Port::Reduction{merge, identity_of(merge, type)};
+}
+
+/// An array is reduced into only if no other step sees it half done.
+std::map<std::string, std::optional<Port::Reduction>> find_reductions(std::span<const Step> steps) {
+  std::map<std::string, std::optional<Port::Reduction>> found;
+  for (const Step& step : steps) {
+    const KernelData& kernel = *step.kernel;
+    const PerSymbol<ArrayEffects> effects = analyse_effects(Ranges{kernel});
+    for (const SymbolId id : kernel.symbols.keys()) {
+      if (!kernel[id].is_array_parameter()) continue;
+      const auto [entry, is_first] =
+          found.try_emplace(kernel[id].name, reduction_of(effects[id], kernel[id].type.scalar));
+      if (!is_first) entry->second.reset();
+    }
+  }
+  return found;
+}
+
+std::vector<Intermediate> find_intermediates(const KernelData& signature,
+                                             std::span<const Step> steps) {
+  std::map<std::string, std::size_t> last_uses;
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    for (const Symbol& symbol : steps[step].kernel->symbols) {
+      if (symbol.is_array_parameter() && !signature.find(symbol.name))
+        last_uses[symbol.name] = step;
+    }
+  }
+  std::vector<Intermediate> arrays;
+  std::vector<std::size_t> busy_until;
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    const KernelData& kernel = *steps[step].kernel;
+    for (const SymbolId id : kernel.symbols.keys()) {
+      if (kernel[id].role != Role::out || !last_uses.contains(kernel[id].name)) continue;
+      auto buffer =
+          std::ranges::find_if(busy_until, [step](std::size_t last) { return last < step; });
+      if (buffer == busy_until.end()) buffer = busy_until.insert(buffer, 0);
+      *buffer = last_uses[kernel[id].name];
+      arrays.push_back(
+          {kernel[id].name, step, id, static_cast<std::size_t>(buffer - busy_until.begin())});
+    }
+  }
+  return arrays;
+}
+
+}  // namespace
+
+Definition::Definition(Kernel parameters, std::vector<Step> all_steps)
+    : signature{std::move(parameters)},
+      steps{std::move(all_steps)},
+      intermediates{find_intermediates(*signature, steps)} {
+  auto reductions = find_reductions(steps);
+  for (const SymbolId id : signature->symbols.keys()) {
+    const Symbol& symbol = (*signature)[id];
+    if (!symbol.is_positional()) continue;
+    const std::optional<Port::Reduction> reduction = reductions[symbol.name];
+    const Access access = symbol.is_scalar()         ? Access::scalar
+                          : reduction                ? Access::reduce
+                          : symbol.role == Role::in  ? Access::read
+                          : symbol.role == Role::out ? Access::write
+                                                     : Access::update;
+    ports.push_back(
+        {symbol.name, symbol.type,
+         symbol.is_scalar() ? std::vector<std::string>{} : extents_as_text(signature, id), access,
+         symbol.role == Role::out, reduction});
+  }
+  for (Step& step : steps) {
+    KernelData kernel = *step.kernel;
+    for (Symbol& symbol : kernel.symbols)
+      symbol.is_always_set = !reductions[symbol.name] || !signature->find(symbol.name);
+    step.kernel = Kernel{std::move(kernel)};
+  }
+}
+
+void Definition::require_separate(const NamedArguments& arguments) const {
+  for (const Port& written : ports) {
+    for (const Port& other : ports) {
+      if (written.access <= Access::read || other.access == Access::scalar || &other == &written ||
+          !arguments.array(written.name).may_overlap(arguments.array(other.name)))
+        continue;
+      throw ArgumentError{
+          fmt::format("operator '{}': '{}' is written and overlaps '{}'; pass separate arrays",
+                      signature.name(), written.name, other.name)};
+    }
+  }
+}
+
+LaunchOptions Step::adjusted(LaunchOptions options) const {
+  if (ordering == Ordering::by_index) options.ordered_tickets = true;
+  if (ordering == Ordering::irrelevant) options.reproducible = options.ordered_tickets = false;
+  return options;
+}
+
+Routine::Arguments Step::routine_arguments(const NamedArguments& arguments) const {
+  Routine::Arguments given;
+  for (const Operand& operand : operands) {
+    const auto* const name = std::get_if<std::string>(&operand);
+    given.push_back(name != nullptr ? arguments[*name] : std::get<Argument>(operand));
+    given.back().name.clear();
+  }
+  return given;
+}
+
+Event Step::launch(Queue& queue, const NamedArguments& arguments,
+                   const LaunchOptions& options) const {
+  auto done = routine ? routine->run(queue, routine_arguments(arguments), options) : std::nullopt;
+  return done ? *std::move(done) : queue.launch(kernel, arguments.of(kernel), adjusted(options));
+}
+
+}  // namespace fetchop::detail

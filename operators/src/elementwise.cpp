@@ -1,0 +1,50 @@
+// The operators that engines need around a reduction.
+
+#include <cmath>
+
+#include "fetchop/codegen/exact_kernels.hpp"
+#include "fetchop/expr/cellwise.hpp"
+#include "fetchop/expr/term.hpp"
+#include "fetchop/operators/operator.hpp"
+
+namespace fetchop {
+
+Constant identity_of(AtomicOp merge, Scalar type) {
+  if (is_float(type)) {
+    const bool is_extremum = merge == AtomicOp::min || merge == AtomicOp::max;
+    return Constant::from_real(type, is_extremum              ? std::nan("")
+                                     : merge == AtomicOp::mul ? 1
+                                                              : -0.0);
+  }
+  switch (merge) {
+    case AtomicOp::min: return Constant::highest(type);
+    case AtomicOp::max: return Constant::lowest(type);
+    case AtomicOp::bit_and: return Constant::from_bits(type, ~u64{0});
+    default: return Constant::from_bits(type, merge == AtomicOp::mul ? 1 : 0);
+  }
+}
+
+Operator fill_operator(Type element, std::size_t rank, Constant value) {
+  // A pass's builder takes accumulators too.
+  IrBuilder ir = IrBuilder::successor({});
+  const SymbolId cells =
+      add_array_of_rank(ir.at(Here::current()), "cells", Role::out, element, rank);
+  ir.set_contents(cells, std::array{Literal{value}});
+  ir.begin_parallel(std::array{ir.literal(0, Scalar::i64)});
+  ir.end();
+  return Operator{ir.finish_as_source("fill")};
+}
+
+Operator merge_operator(Type element, std::size_t rank, AtomicOp merge) {
+  if (element.is_exact()) return Operator{exact_merge_kernel(element, rank)};
+  IrBuilder ir{"merge", Here::current()};
+  const SymbolId into = add_array_of_rank(ir, "into", Role::inout, element, rank);
+  const SymbolId from = add_array_of_rank(ir, "from", Role::in, element, rank);
+  launch_over_elements(ir, into, [&](std::span<const Id> indices) {
+    const Term added = term::load(ir, term::address(ir, from, indices));
+    term::atomic(ir, merge, term::address(ir, into, indices), {&added, 1});
+  });
+  return Operator{ir.finish()};
+}
+
+}  // namespace fetchop

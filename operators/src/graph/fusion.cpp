@@ -1,0 +1,188 @@
+// Writes the bodies of a group's nodes one after another into one kernel. An array that passes
+// between them becomes variables, and reaches memory only if something else needs it.
+
+#include "fusion.hpp"
+
+#include <algorithm>
+
+#include "fetchop/expr/parameters.hpp"
+
+namespace fetchop::detail {
+namespace {
+
+class Fuser {
+ public:
+  Fuser(const GraphState& graph, const Group& group) : ir_{*graph.ir}, group_{group} {
+    for (const GraphNode* node : group) {
+      for (const auto& [array, use] : node->uses) {
+        Shared& shared = arrays_[array];
+        ++shared.users;
+        shared.is_written = shared.is_written || use.writes;
+        if (use.made != nullptr) shared.made = use.made;
+      }
+    }
+  }
+
+  Kernel run(const std::string& name, const std::function<bool(SymbolId)>& is_seen_elsewhere) {
+    for (const auto& [array, shared] : arrays_) {
+      Symbol& symbol = ir_.edit(array);
+      symbol.role = shared.made != nullptr ? Role::out : shared.is_written ? Role::inout : Role::in;
+      symbol.contents = shared.made != nullptr ? shared.made->contents : std::vector<Constant>{};
+      symbol.may_stay_unset = shared.made != nullptr && shared.made->may_stay_unset;
+    }
+    std::vector<Copy> copies;
+    for (const GraphNode* node : group_) copy_prelude(copies.emplace_back(*node));
+    copy(copies.front(), {copies.front().kernel.launch, copies.front().kernel.body().first});
+    const std::vector<Id> axes = ir_.kernel().axes;
+
+    for (auto& [array, shared] : arrays_) {
+      if (!shared.is_passed_on()) continue;
+      Term first{ir_.kernel()[array].type};
+      if (shared.made == nullptr) first = term::load(ir_, term::address(ir_, array, axes));
+      for (std::size_t at = 0; shared.made != nullptr && at < first.type.components(); ++at)
+        first.parts[at] = ir_.constant(shared.made->contents[at]);
+      shared.variables = term::variable(ir_, first);
+      term::name(ir_, shared.variables, ir_.kernel()[array].name + "_own");
+    }
+    for (Copy& member : copies) copy_body(member, axes);
+    for (const auto& [array, shared] : arrays_) {
+      if (!shared.is_passed_on() || !is_seen_elsewhere(array)) continue;
+      const Term last = term::load(ir_, shared.variables);
+      term::store(ir_, term::address(ir_, array, axes), last);
+    }
+    ir_.end();
+    return with_tight_parameters(ir_.finish_as_source(name), [&](SymbolId id) {
+      return arrays_.contains(id) && (!arrays_.at(id).is_passed_on() || is_seen_elsewhere(id));
+    });
+  }
+
+ private:
+  struct Shared {
+    int users = 0;
+    bool is_written = false;
+    const Symbol* made = nullptr;
+    Term variables{};
+
+    [[nodiscard]] bool is_passed_on() const { return users > 1 && is_written; }
+  };
+
+  /// One node on its way into the kernel.
+  struct Copy {
+    explicit Copy(const GraphNode& of)
+        : node{of},
+          kernel{*of.step.kernel},
+          images(kernel.nodes.size(), Id::none),
+          symbols(kernel.symbols.size(), SymbolId::none) {}
+
+    const GraphNode& node;
+    const KernelData& kernel;
+    PerNode<Id> images;
+    PerSymbol<SymbolId> symbols;
+    /// What `return` leaves, if other nodes follow.
+    Id block = Id::none;
+  };
+
+  void copy_prelude(Copy& member) {
+    const KernelData& kernel = member.kernel;
+    for (const SymbolId id : kernel.symbols.keys()) {
+      const Symbol& own = kernel[id];
+      if (own.is_array_parameter()) member.symbols[id] = member.node.meaning_of(id).array;
+      if (own.role <= Role::extent) continue;
+      const SymbolId declared =
+          ir_.at(kernel.locate(own.position)).add_symbol(own.name, own.role, own.type);
+      std::vector<Id> extents;
+      for (std::size_t at = 0; at < own.rank(); ++at)
+        extents.push_back(ir_.constant(kernel[own.extents[at]].constant()));
+      ir_.set_extents(declared, extents);
+      ir_.edit(declared).contents = own.contents;
+      member.symbols[id] = declared;
+    }
+    copy(member, kernel.prelude());
+  }
+
+  void copy_body(Copy& member, std::span<const Id> axes) {
+    const KernelData& kernel = member.kernel;
+    for (std::size_t at = 0; at < axes.size(); ++at) member.images[kernel.axes[at]] = axes[at];
+    const bool returns = std::ranges::count(kernel.nodes, Op::return_, &Node::op) > 0;
+    if (returns && group_.size() > 1) member.block = ir_.begin_block();
+    copy(member, kernel.body());
+    if (member.block != Id::none) ir_.end();
+  }
+
+  void copy(Copy& member, Keys<Id> nodes) {
+    for (const Id id : nodes) {
+      const Node& old = member.kernel[id];
+      ir_.at(member.kernel.locate(id));
+      const Id image = member.images[id] = translate(member, old);
+      if (old.name != 0 && image != Id::none) ir_.name(image, member.kernel.names[old.name]);
+    }
+  }
+
+  Id translate(const Copy& member, Node node) {
+    if (node.op == Op::parameter) return member.node.meaning_of(node.symbol).values[node.detail];
+    if (node.op == Op::return_ && member.block != Id::none) {
+      ir_.leave(member.block);
+      return Id::none;
+    }
+    for (Id& slot : node.slots) slot = slot == Id::none ? slot : member.images[slot];
+    if (node.symbol != SymbolId::none) node.symbol = member.symbols[node.symbol];
+    node.name = 0;
+    // The kernel marks its sizes again, and then finds them among the graph's.
+    node.exact = false;
+    if (node.op == Op::address && arrays_.contains(node.symbol) &&
+        arrays_[node.symbol].is_passed_on())
+      return variable_at(node);
+    if (!is_access(node.op) || ir_.kernel()[node[0]].op != Op::variable) return ir_.append(node);
+    const Id old = node.op == Op::store ? Id::none : ir_.read(node[0]);
+    if (node.op == Op::store) ir_.assign(node[0], node[1]);
+    if (node.op == Op::atomic) {
+      const Id operand = node[1] != Id::none ? node[1] : ir_.literal(1, node.type);
+      ir_.assign(node[0], ir_.apply(info(node.atomic()).plain, {old, operand}));
+    }
+    return old;
+  }
+
+  Id variable_at(const Node& address) {
+    const Term& variables = arrays_[address.symbol].variables;
+    return term::entry(ir_, variables, address.operands().last(variables.type.rank()))[0];
+  }
+
+  IrBuilder ir_;
+  const Group& group_;
+  std::map<SymbolId, Shared> arrays_;
+};
+
+/// A library can be given only what the host has as it stands.
+std::optional<Step::Operand> operand_for(const KernelData& graph, const Meaning& meaning) {
+  if (meaning.array != SymbolId::none) return graph[meaning.array].name;
+  const Node& value = graph[meaning.values.front()];
+  if (value.op == Op::constant) return Argument{std::vector{Literal{value.constant()}}};
+  if (value.op == Op::parameter && graph[value.symbol].type.rank() == 0)
+    return graph[value.symbol].name;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Step fuse_group(const GraphState& graph, const Group& group, const std::string& name,
+                const std::function<bool(SymbolId)>& is_seen_elsewhere) {
+  const GraphNode& first = *group.front();
+  Step step{Fuser{graph, group}.run(name, is_seen_elsewhere),
+            first.step.ordering,
+            {},
+            first.step.routine};
+  for (const GraphNode* node : group) {
+    std::ranges::copy(node->step.members, std::back_inserter(step.members));
+    if (node->takes_tickets) step.ordering = node->step.ordering;
+  }
+  for (const Step::Operand& operand : first.step.operands) {
+    const auto* const own = std::get_if<std::string>(&operand);
+    const auto given =
+        own != nullptr ? operand_for(graph.ir->kernel(), first.meanings->at(*own)) : operand;
+    if (given) step.operands.push_back(*given);
+    if (!given) step.routine.reset();
+  }
+  return step;
+}
+
+}  // namespace fetchop::detail

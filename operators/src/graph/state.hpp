@@ -1,0 +1,57 @@
+#pragma once
+
+#include "definition.hpp"
+#include "fetchop/expr/analysis/effects.hpp"
+#include "fetchop/operators/graph.hpp"
+
+namespace fetchop::detail {
+
+/// What one of an operator's names stands for in a graph.
+struct Meaning {
+  SymbolId array = SymbolId::none;
+  /// The components of a scalar, or an extent.
+  std::vector<Id> values{};
+};
+using Meanings = std::map<std::string, Meaning>;
+
+/// One step of an operator that has been added.
+struct GraphNode {
+  /// How it uses one of the graph's arrays.
+  struct Use {
+    bool writes = false;
+    /// Each item touches its own element alone, in ways that a variable can stand in for.
+    bool is_elementwise = true;
+    /// The node's own `out` parameter, where it makes the array.
+    const Symbol* made = nullptr;
+  };
+
+  Step step;
+  std::shared_ptr<const Meanings> meanings;
+  std::map<SymbolId, Use> uses{};
+  /// The bounds of its launch. Empty if it cannot share one.
+  std::vector<Id> domain{};
+  bool takes_tickets = false;
+  /// It takes tickets, or loads from an array that it writes.
+  bool reads_its_writes = false;
+
+  [[nodiscard]] const Meaning& meaning_of(SymbolId own) const {
+    return meanings->at((*step.kernel)[own].name);
+  }
+};
+
+/// The graph's ports, arrays and sizes are the symbols and prelude of a kernel that is never
+/// launched. Equal sizes are then the same node, and each real kernel starts as a copy.
+struct GraphState {
+  std::shared_ptr<IrBuilder> ir;
+  std::vector<GraphNode> nodes{};
+  std::vector<SymbolId> inputs{};
+  std::vector<SymbolId> outputs{};
+
+  [[nodiscard]] SymbolId symbol_of(const Wire& wire) const;
+  [[nodiscard]] bool is_same_size(Id one, Id other) const;
+  [[nodiscard]] bool is_port(SymbolId array) const;
+  /// Adds the operator's steps, and returns its outputs.
+  std::vector<SymbolId> add(const Definition& definition, std::span<const Feed> feeds);
+};
+
+}  // namespace fetchop::detail

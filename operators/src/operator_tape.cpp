@@ -1,0 +1,250 @@
+// Each write of an array makes a new version of it, with a gradient of its own. The steps are then
+// taken back last to first, each from the versions that it wrote to those that it read.
+
+#include "fetchop/operators/operator_tape.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "definition.hpp"
+#include "fetchop/runtime/tape.hpp"
+
+namespace fetchop {
+namespace {
+
+struct Version {
+  Type type;
+  Shape shape;
+  bool is_varied = false;
+  bool is_useful = false;
+  /// A step that is taken back reads it, and so adds to its gradient.
+  bool is_read = false;
+  /// The caller's, or our own if `fill` is set.
+  std::optional<AnyArray> gradient{};
+  std::optional<Operator> fill{};
+  /// Adds a seed to the gradient, where the seed cannot stand for it.
+  std::optional<Operator> add_seed{};
+};
+
+/// The numbers of versions, by the names of arrays and scalars.
+using Versions = std::map<std::string, std::size_t>;
+
+std::vector<std::string> names_in(const Versions& versions) {
+  std::vector<std::string> names;
+  for (const auto& [name, version] : versions) names.push_back(name);
+  return names;
+}
+
+}  // namespace
+
+class OperatorTape::Recording {
+ public:
+  Recording(Queue queue, Operator op, const std::vector<Argument>& arguments,
+            const std::vector<std::string>& wrt, const std::vector<std::string>& of)
+      : queue_{std::move(queue)},
+        operator_{std::move(op)},
+        definition_{operator_.definition()},
+        signature_{*definition_.signature},
+        arguments_{signature_, arguments} {
+    definition_.require_separate(arguments_);
+    for (const detail::Intermediate& array : definition_.intermediates) {
+      const Shape shape = arguments_.shape_of(*definition_.steps[array.step].kernel, array.symbol);
+      arguments_.set(array.name, queue_.allocate(definition_.symbol_of(array).type, shape));
+    }
+    trace(gradient_inputs(signature_, wrt), gradient_outputs(signature_, of));
+    for (auto pass = passes_.rbegin(); pass != passes_.rend(); ++pass) differentiate(*pass);
+    allocate_gradients();
+  }
+
+  Event forward(const LaunchOptions& options) {
+    chain_.start(options);
+    for (Pass& pass : passes_) {
+      chain_.then([&](const LaunchOptions& own) {
+        return pass.tape ? pass.tape->forward(pass.step->adjusted(own))
+                         : pass.step->launch(queue_, arguments_, own);
+      });
+    }
+    return chain_.last().value();
+  }
+
+  Event backward(const std::vector<Argument>& seeds, const std::vector<Argument>& gradients,
+                 const LaunchOptions& options) {
+    if (!chain_.last()) throw ArgumentError{"backward needs what forward saves; call that first"};
+    const auto given_seeds =
+        match_gradients(signature_, arguments_, names_in(outputs_), seeds, "seed");
+    const auto given =
+        match_gradients(signature_, arguments_, names_in(inputs_), gradients, "gradient");
+    auto gradient = given.begin();
+    for (const auto& [name, version] : inputs_) versions_[version].gradient = *gradient++;
+
+    chain_.start(options);
+    for (const Version& version : versions_) {
+      if (version.fill) launch(*version.fill, {version.gradient.value()});
+    }
+    auto seed = given_seeds.begin();
+    for (const auto& [name, number] : outputs_) {
+      Version& version = versions_[number];
+      if (version.add_seed) launch(*version.add_seed, {version.gradient.value(), *seed});
+      if (!version.add_seed) version.gradient = *seed;
+      ++seed;
+    }
+    for (auto pass = passes_.rbegin(); pass != passes_.rend(); ++pass) take_back(*pass);
+    return chain_.last().value();
+  }
+
+ private:
+  /// A step, with the versions that a gradient comes from and goes to.
+  struct Pass {
+    const detail::Step* step;
+    Versions read{};
+    Versions written{};
+    std::optional<Tape> tape{};
+  };
+
+  void launch(const Operator& op, const std::vector<Argument>& arguments) {
+    chain_.then([&](const LaunchOptions& own) { return op.launch(queue_, arguments, own); });
+  }
+
+  std::size_t new_version(const Symbol& symbol, bool is_varied) {
+    versions_.push_back({symbol.type,
+                         symbol.is_scalar() ? Shape{1} : arguments_.array(symbol.name).shape(),
+                         is_varied && is_float(symbol.type.scalar)});
+    return current_[symbol.name] = versions_.size() - 1;
+  }
+
+  void trace(const PerSymbol<bool>& inputs, const PerSymbol<bool>& outputs) {
+    for (const SymbolId id : signature_.symbols.keys()) {
+      if (!signature_[id].is_positional() || signature_[id].role == Role::out) continue;
+      const std::size_t version = new_version(signature_[id], inputs[id]);
+      if (inputs[id]) inputs_[signature_[id].name] = version;
+    }
+    for (const detail::Step& step : definition_.steps) {
+      const KernelData& kernel = *step.kernel;
+      Pass& pass = passes_.emplace_back(Pass{&step});
+      bool is_varied = false;
+      for (const SymbolId id : kernel.symbols.keys()) {
+        // Every step has all the scalars.
+        const bool is_unused =
+            kernel[id].is_scalar() && std::ranges::count(kernel.nodes, id, &Node::symbol) == 0;
+        if (!kernel[id].is_positional() || kernel[id].role == Role::out || is_unused) continue;
+        const std::size_t version = pass.read[kernel[id].name] = current_.at(kernel[id].name);
+        is_varied = is_varied || versions_[version].is_varied;
+      }
+      for (const Symbol& symbol : kernel.symbols) {
+        if (symbol.role == Role::out || symbol.role == Role::inout)
+          pass.written[symbol.name] = new_version(symbol, is_varied);
+      }
+    }
+    for (const SymbolId id : signature_.symbols.keys()) {
+      if (outputs[id])
+        versions_[outputs_[signature_[id].name] = current_.at(signature_[id].name)].is_useful =
+            true;
+    }
+  }
+
+  void differentiate(Pass& pass) {
+    const KernelData& kernel = *pass.step->kernel;
+    const Versions all_written = pass.written;
+    std::erase_if(pass.written, [&](const auto& entry) {
+      return !versions_[entry.second].is_varied || !versions_[entry.second].is_useful;
+    });
+    for (const auto& [name, version] : pass.read) {
+      if (pass.written.empty() || all_written.contains(name) || version == current_.at(name))
+        continue;
+      throw KernelError{kernel.locate(kernel.launch),
+                        fmt::format("there is no gradient through this operator, since a later one "
+                                    "changes its input '{}'",
+                                    name)};
+    }
+    std::erase_if(pass.read, [&](const auto& entry) {
+      return pass.written.empty() || !versions_[entry.second].is_varied;
+    });
+    for (const auto& [name, version] : pass.read)
+      versions_[version].is_useful = versions_[version].is_read = true;
+    if (pass.read.empty() || (pass.step->routine && pass.step->routine->adjoint)) return;
+    pass.tape.emplace(queue_, grad(pass.step->kernel, names_in(pass.read), names_in(pass.written)),
+                      arguments_.of(pass.step->kernel));
+  }
+
+  void allocate_gradients() {
+    const auto is_among = [](const Versions& ports, std::size_t number) {
+      return std::ranges::any_of(ports,
+                                 [number](const auto& port) { return port.second == number; });
+    };
+    for (std::size_t number = 0; number < versions_.size(); ++number) {
+      Version& version = versions_[number];
+      const bool is_input = is_among(inputs_, number);
+      if (is_among(outputs_, number) && (version.is_read || is_input))
+        version.add_seed = merge_operator(version.type, version.shape.size(), AtomicOp::add);
+      if (!version.is_read || is_input) continue;
+      version.gradient = queue_.allocate(version.type, version.shape);
+      version.fill = fill_operator(version.type, version.shape.size(),
+                                   Constant::from_bits(version.type.scalar, 0));
+    }
+    for (const Port& port : definition_.ports) {
+      if (port.access <= Access::read || definition_.steps.size() == 1) continue;
+      const Layout& layout = arguments_.array(port.name).layout();
+      if (layout.distinct && layout.storage != Storage::jagged) continue;
+      detail::refuse_arguments(signature_,
+                               fmt::format("for a gradient through several steps, '{}' must have "
+                                           "distinct cells in rows of one length",
+                                           port.name));
+    }
+  }
+
+  [[nodiscard]] std::vector<Argument> gradients_of(const Versions& versions) const {
+    std::vector<Argument> arrays;
+    for (const auto& [name, version] : versions)
+      arrays.push_back(named(name, versions_[version].gradient.value()));
+    return arrays;
+  }
+
+  void take_back(Pass& pass) {
+    if (pass.tape) {
+      return chain_.then([&](const LaunchOptions& own) {
+        return pass.tape->backward(gradients_of(pass.written), gradients_of(pass.read), own);
+      });
+    }
+    const detail::Step& step = *pass.step;
+    for (std::size_t input = 0; input < step.operands.size(); ++input) {
+      const auto* const name = std::get_if<std::string>(&step.operands[input]);
+      if (name == nullptr || !pass.read.contains(*name)) continue;
+      chain_.then([&](const LaunchOptions& own) {
+        return step.routine->adjoint(queue_, step.routine_arguments(arguments_),
+                                     versions_[pass.written.begin()->second].gradient.value(),
+                                     input, versions_[pass.read.at(*name)].gradient.value(), own);
+      });
+    }
+  }
+
+  Queue queue_;
+  Operator operator_;
+  const detail::Definition& definition_;
+  const KernelData& signature_;
+  NamedArguments arguments_;
+  std::vector<Version> versions_;
+  Versions current_;
+  Versions inputs_;
+  Versions outputs_;
+  std::vector<Pass> passes_;
+  Chain chain_;
+};
+
+OperatorTape::OperatorTape(const Queue& queue, const Operator& op,
+                           const std::vector<Argument>& arguments,
+                           const std::vector<std::string>& wrt, const std::vector<std::string>& of)
+    : recording_{std::make_unique<Recording>(queue, op, arguments, wrt, of)} {}
+
+OperatorTape::OperatorTape(OperatorTape&&) noexcept = default;
+OperatorTape& OperatorTape::operator=(OperatorTape&&) noexcept = default;
+OperatorTape::~OperatorTape() = default;
+
+Event OperatorTape::forward(const LaunchOptions& options) { return recording_->forward(options); }
+
+Event OperatorTape::backward(const std::vector<Argument>& seeds,
+                             const std::vector<Argument>& gradients, const LaunchOptions& options) {
+  return recording_->backward(seeds, gradients, options);
+}
+
+}  // namespace fetchop

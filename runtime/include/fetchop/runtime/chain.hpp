@@ -1,0 +1,27 @@
+#pragma once
+
+#include "fetchop/runtime/launch.hpp"
+
+namespace fetchop {
+
+/// Launches that share arrays, each of which starts after the one before on any kind of queue.
+class Chain {
+ public:
+  /// The next launch also waits for what `options` waits for.
+  void start(const LaunchOptions& options) { options_ = options; }
+  /// `launch` takes the options, and returns its event.
+  template <class Launch>
+  void then(Launch launch) {
+    if (last_) options_.wait_for.push_back(*last_);
+    last_ = launch(std::as_const(options_));
+    options_.wait_for.clear();
+  }
+
+  [[nodiscard]] const std::optional<Event>& last() const { return last_; }
+
+ private:
+  LaunchOptions options_;
+  std::optional<Event> last_;
+};
+
+}  // namespace fetchop

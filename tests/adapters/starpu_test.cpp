@@ -1,0 +1,98 @@
+#include "fetchop/starpu.hpp"
+
+#include <cmath>
+
+#include "fetchop/operators.hpp"
+#include "support/expect.hpp"
+
+namespace fetchop::test {
+namespace {
+
+class Starpu : public testing::Test {
+ protected:
+  static void SetUpTestSuite() { ASSERT_EQ(starpu_init(nullptr), 0); }
+  static void TearDownTestSuite() { starpu_shutdown(); }
+
+  template <class T>
+  starpu_data_handle_t share(std::vector<T>& elements) {
+    starpu_vector_data_register(&handles_.emplace_back(), STARPU_MAIN_RAM,
+                                reinterpret_cast<std::uintptr_t>(elements.data()),
+                                static_cast<u32>(elements.size()), sizeof(T));
+    return handles_.back();
+  }
+
+  /// Brings the results back, and throws what a task has had.
+  void finish(Codelet& codelet) {
+    for (starpu_data_handle_t handle : std::exchange(handles_, {})) starpu_data_unregister(handle);
+    codelet.wait();
+  }
+
+ private:
+  std::vector<starpu_data_handle_t> handles_;
+};
+
+TEST_F(Starpu, TasksOnPartsOfAVectorReduceIntoOneArray) {
+  std::vector<i32> keys{0, 0, 1, 0, 1, 1};
+  std::vector<f32> values{-5, -3, -8, -4, -7, -9};
+  std::vector<f32> largest{-10, -1, std::nanf("")};
+  const std::array wholes{share(keys), share(values)};
+  const StarpuData target{share(largest)};
+  Codelet codelet{operators::scatter_reduce<f32, operators::Reduce::max>()};
+  // Once a whole is on the device, its parts are offsets into one buffer.
+  starpu_data_filter filter{};
+  filter.filter_func = starpu_vector_filter_block;
+  filter.nchildren = 3;
+  for (starpu_data_handle_t whole : wholes) {
+    starpu_data_prefetch_on_node(whole,
+                                 starpu_worker_get_memory_node(static_cast<unsigned>(
+                                     starpu_worker_get_by_type(STARPU_OPENCL_WORKER, 0))),
+                                 0);
+    starpu_data_partition(whole, &filter);
+  }
+  for (unsigned part = 0; part < 3; ++part)
+    codelet.submit({{starpu_data_get_child(wholes[0], part)},
+                    {starpu_data_get_child(wholes[1], part)},
+                    target});
+  for (starpu_data_handle_t whole : wholes) starpu_data_unpartition(whole, STARPU_MAIN_RAM);
+  finish(codelet);
+  EXPECT_THAT(largest, ElementsAre(-3, -1, testing::IsNan()));
+}
+
+TEST_F(Starpu, TakesMatricesScalarsAndWrittenArrays) {
+  std::vector<i32> padded{1, 2, 99, 3, 4, 99};
+  std::vector<i32> sums(2);
+  starpu_data_handle_t matrix = nullptr;
+  starpu_matrix_data_register(&matrix, STARPU_MAIN_RAM,
+                              reinterpret_cast<std::uintptr_t>(padded.data()), 3, 2, 2,
+                              sizeof(i32));
+  Codelet codelet{Operator{parse_kernel(
+      over_n("in a: i32[n, 2], s: i32, out y: i32[n]", "y[i] = s * (a[i, 0] + a[i, 1]);"))}};
+  codelet.submit({{matrix}, {share(sums)}}, {named("s", 10)});
+  starpu_data_unregister(matrix);
+  finish(codelet);
+  EXPECT_THAT(sums, ElementsAre(30, 70));
+}
+
+TEST_F(Starpu, WaitThrowsAFaultOnceAndSubmitThrowsAMisfit) {
+  std::vector<i32> keys{5};
+  std::vector<u32> counts(2);
+  std::vector<u8> bytes(8);
+  std::vector<f32> reals(1);
+  Codelet codelet{operators::bincount()};
+  EXPECT_THAT(message_of<ArgumentError>([&] { codelet.submit({{share(keys)}, {share(bytes)}}); }),
+              HasSubstr("'counts' has elements of 1 bytes, but u32 has 4"));
+  Codelet rounding{operators::reduce<f32>(), {.reproducible = true}};
+  EXPECT_THAT(message_of<ArgumentError>([&] { rounding.submit({{share(reals)}, {share(reals)}}); }),
+              HasSubstr("register an array of Exact accumulators"));
+  codelet.submit({{share(keys)}, {share(counts)}});
+  EXPECT_THAT(message_of<Fault>([&] { finish(codelet); }),
+              HasSubstr("index 5 is out of range for 'counts'"));
+  keys = {1};
+  counts = {0, 3};
+  codelet.submit({{share(keys)}, {share(counts)}});
+  finish(codelet);
+  EXPECT_THAT(counts, ElementsAre(0, 4));
+}
+
+}  // namespace
+}  // namespace fetchop::test
