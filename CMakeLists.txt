@@ -2,10 +2,12 @@ cmake_minimum_required(VERSION 3.22)
 project(fetchop VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Write the obvious atomic, get the expert's OpenCL kernel")
 
-option(FETCHOP_RUNTIME "Build the OpenCL runtime and the fetchop command" ON)
+option(FETCHOP_RUNTIME "Build the OpenCL runtime" ON)
 option(FETCHOP_OPERATORS "Build the operators, which need CLBlast, and the adapters" ON)
-option(FETCHOP_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
-option(FETCHOP_BENCH "Build the benchmark" ${PROJECT_IS_TOP_LEVEL})
+option(FETCHOP_TOOL "Build the fetchop command" ${PROJECT_IS_TOP_LEVEL})
+option(FETCHOP_INSTALL "Add rules to install and pack it" ${PROJECT_IS_TOP_LEVEL})
+option(FETCHOP_TESTS "Build the tests and examples, which need all of the above and the engines" OFF)
+option(FETCHOP_BENCH "Build the benchmark" OFF)
 option(FETCHOP_STRICT "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -18,29 +20,34 @@ endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+include(GNUInstallDirs)
+set(FETCHOP_CMAKE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/fetchop)
+set(FETCHOP_ADAPTERS tbb starpu starpu_mpi)
 include(cmake/targets.cmake)
 
 find_package(fmt 9 REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG)
-
 add_subdirectory(expr)
 add_subdirectory(codegen)
 
 if(FETCHOP_RUNTIME)
   find_package(OpenCL REQUIRED)
   find_package(Threads REQUIRED)
-  find_package(CLI11 2.1 REQUIRED)
   add_subdirectory(runtime)
-  add_subdirectory(tools)
-
-  # What most programs link.
-  add_library(fetchop_all INTERFACE)
-  add_library(fetchop::fetchop ALIAS fetchop_all)
-  target_link_libraries(fetchop_all INTERFACE fetchop::runtime)
   if(FETCHOP_OPERATORS)
     add_subdirectory(operators)
     add_subdirectory(adapters)
-    target_link_libraries(fetchop_all INTERFACE fetchop::operators)
+  endif()
+
+  # What most programs link.
+  add_library(fetchop_fetchop INTERFACE)
+  target_link_libraries(fetchop_fetchop INTERFACE fetchop::runtime
+                        $<TARGET_NAME_IF_EXISTS:fetchop::operators>)
+  fetchop_publish(fetchop "")
+
+  if(FETCHOP_TOOL)
+    find_package(CLI11 2.1 REQUIRED)
+    add_subdirectory(tools)
   endif()
   if(FETCHOP_TESTS)
     enable_testing()
@@ -50,4 +57,8 @@ if(FETCHOP_RUNTIME)
   if(FETCHOP_BENCH)
     add_subdirectory(bench)
   endif()
+endif()
+
+if(FETCHOP_INSTALL)
+  include(cmake/package.cmake)
 endif()

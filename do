@@ -14,6 +14,10 @@ usage: ./do COMMAND
   lint            check formatting and run clang-tidy
   format          format the sources in place
   bundle          pack the tool and the benchmark for a GPU machine, in build/fetchop-bundle
+  package         build a user's program against an install, a .deb and a git URL
+  sanitize        run tests under the address, undefined-behaviour and thread sanitizers
+  fuzz [SECONDS]  fuzz the .fop and .npy readers, for ten minutes by default
+  soak            make a million mixed launches, and check that memory stays flat
   drivers         run the self-test and random kernels on PoCL 7.1 and Intel's CPU runtime
 TEXT
 }
@@ -45,17 +49,18 @@ need() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+tree=build
+
 # Options stay set in build/, so one command does not undo another's work. The speed lies in the
 # generated kernels, so -O3 would only make the build longer.
 configure() {
   local first=()
-  [[ -f build/CMakeCache.txt ]] ||
-    first=(-G Ninja -DFETCHOP_TESTS=OFF -DFETCHOP_BENCH=OFF "-DFETCHOP_STRICT=${CI:-OFF}"
-      "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG")
-  cmake -S . -B build --log-level=WARNING "${first[@]}" "$@" >/dev/null
+  [[ -f $tree/CMakeCache.txt ]] ||
+    first=(-G Ninja "-DFETCHOP_STRICT=${CI:-OFF}" "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG")
+  cmake -S . -B "$tree" --log-level=WARNING "${first[@]}" "$@" >/dev/null
 }
 
-compile() { cmake --build build -j "$jobs" --target "$@" >&2; }
+compile() { cmake --build "$tree" -j "$jobs" --target "$@" >&2; }
 
 sources() {
   find expr codegen runtime operators adapters tools examples bench tests \
@@ -123,12 +128,14 @@ lint() {
 
 bundle() {
   need "${build_packages[@]}"
-  configure -DFETCHOP_BENCH=ON
+  # The engines would bring their own libraries along.
+  tree=build/for-bundle
+  configure -DFETCHOP_BENCH=ON -DCMAKE_DISABLE_FIND_PACKAGE_TBB=ON
   compile fetchop fetchop_bench
   local folder=build/fetchop-bundle
   rm -rf "$folder"
   mkdir -p "$folder"/{bin,lib,examples,peers}
-  install -s build/bin/fetchop build/bin/fetchop_bench "$folder/bin"
+  install -s "$tree"/bin/fetchop{,_bench} "$folder/bin"
   # The C library stays the machine's own, since its GPU driver needs that one.
   ldd "$folder"/bin/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ { print $3 }' |
     sort -u | xargs cp -L -t "$folder/lib"
@@ -160,11 +167,60 @@ drivers() {
   done
 }
 
+package() {
+  need "${build_packages[@]}" "${engine_packages[@]}" "clang-$llvm" git dpkg-dev file
+  tests/package/run "clang++-$llvm"
+}
+
+# Builds some programs in a tree of their own, with a sanitizer's flags.
+instrument() {
+  need_for_tests
+  need "libclang-rt-$llvm-dev"
+  tree=build/$1
+  configure -DFETCHOP_TESTS=ON "-DCMAKE_CXX_COMPILER=clang++-$llvm" \
+    "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only -fno-sanitize-recover=all -fsanitize=$2"
+  compile "${@:3}"
+}
+
+sanitize() {
+  export FETCHOP_CACHE=off FETCHOP_DEVICE=Portable OCL_ICD_VENDORS=pocl.icd
+  export LSAN_OPTIONS=suppressions=$PWD/tests/driver_leaks.txt:print_suppressions=0
+  local program programs=({expr,codegen,runtime,operators,random,tools}_tests)
+  instrument address address,undefined "${programs[@]}"
+  # Sanitizers hold freed memory back, and make frames larger than a small stack allows.
+  for program in "${programs[@]}"; do
+    "$tree/bin/$program" --gtest_brief=1 --gtest_filter='-*Soak*:*MillionDeep*:AtomicCounts*'
+  done
+  programs=({expr,runtime,operators,adapters}_tests)
+  instrument thread thread "${programs[@]}"
+  for program in "${programs[@]}"; do
+    TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1 "$tree/bin/$program" \
+      --gtest_brief=1 --gtest_filter='Host*:*Threads*:*Callback*:*OutOfOrder*'
+  done
+  echo "sanitize: clean"
+}
+
+fuzz() {
+  build
+  instrument fuzz fuzzer-no-link,address,undefined fuzz_fop fuzz_npy
+  mkdir -p "$tree"/{fop,npy}
+  cp examples/*.fop tests/fuzz/*.fop "$tree/fop"
+  build/bin/fetchop run examples/tally.fop 'keys=[0]' 'weights=[1]' limit=0 bins=2 \
+    --save "sums=$tree/npy/sums.npy" --save "heavy=$tree/npy/heavy.npy" >/dev/null
+  printf '%s\n' fop npy | xargs -P "$jobs" -I {} "$tree/bin/fuzz_{}" "$tree/{}" -timeout=20 \
+    "-max_total_time=${1:-600}" "-artifact_prefix=$tree/{}-" -verbosity=0 -print_final_stats=1
+}
+
+soak() {
+  build_everything
+  FETCHOP_SOAK=1000000 build/bin/runtime_tests --gtest_filter='*Soak*'
+}
+
 command=${1:-}
 shift || true
 case $command in
-  build | lint | bundle | drivers) "$command" ;;
-  demo) demo "$@" ;;
+  build | lint | bundle | drivers | package | sanitize | soak) "$command" ;;
+  demo | fuzz) "$command" "$@" ;;
   test)
     build_everything
     ctest --test-dir build -j "$jobs" --output-on-failure "$@"

@@ -1,2 +1,2 @@
 fetchop_add_layer(expr)
-target_link_libraries(fetchop_expr PRIVATE Boost::headers)
+target_link_libraries(fetchop_expr PRIVATE $<BUILD_INTERFACE:Boost::headers>)

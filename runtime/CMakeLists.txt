@@ -1,8 +1,5 @@
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 fetchop_add_layer(runtime)
 target_include_directories(fetchop_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(fetchop_runtime
-  PUBLIC fetchop::codegen
-  PRIVATE OpenCL::OpenCL Threads::Threads ${XXHASH_LIBRARY})
+target_link_libraries(fetchop_runtime PUBLIC fetchop::codegen PRIVATE OpenCL::OpenCL Threads::Threads)

@@ -21,10 +21,16 @@ function(fetchop_oclgrind_test name)
     "data race;Invalid (read|write);Unaligned;divergence;FATAL ERROR;Array access out of bounds")
 endfunction()
 
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set(docs_generated ${CMAKE_CURRENT_BINARY_DIR}/manual.cpp)
+add_custom_command(OUTPUT ${docs_generated} DEPENDS docs/extract.awk ${pages}
+  COMMAND awk -f ${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.awk ${pages} > ${docs_generated})
+set_source_files_properties(${docs_generated} PROPERTIES COMPILE_OPTIONS -w)
+
 # Each folder is one program.
-foreach(folder expr codegen runtime operators adapters tools random)
+foreach(folder expr codegen runtime operators adapters tools random machine docs)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_executable(${folder}_tests ${sources})
+  add_executable(${folder}_tests ${sources} ${${folder}_generated})
   target_include_directories(${folder}_tests PRIVATE .)
   target_link_libraries(${folder}_tests PRIVATE GTest::gmock_main)
   target_compile_definitions(${folder}_tests PRIVATE FETCHOP_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
@@ -38,12 +44,23 @@ target_link_libraries(codegen_tests PRIVATE fetchop::codegen Threads::Threads)
 target_link_libraries(runtime_tests PRIVATE fetchop::fetchop OpenCL::OpenCL Boost::headers)
 target_link_libraries(operators_tests PRIVATE fetchop::fetchop OpenCL::OpenCL)
 target_link_libraries(adapters_tests PRIVATE fetchop::tbb fetchop::starpu)
+target_link_libraries(machine_tests PRIVATE fetchop::fetchop OpenCL::OpenCL ${CMAKE_DL_LIBS})
+target_link_libraries(docs_tests PRIVATE fetchop::fetchop fetchop::tbb)
 target_link_libraries(tools_tests PRIVATE fetchop_tools)
 target_link_libraries(random_tests PRIVATE fetchop::fetchop)
 target_compile_definitions(codegen_tests PRIVATE FETCHOP_CLANG="${CLANG}"
   FETCHOP_LOCALEDEF="${LOCALEDEF}" FETCHOP_PTXAS="${PTXAS}" FETCHOP_LIBCLC="${LIBCLC}")
-target_compile_definitions(tools_tests PRIVATE FETCHOP_TOOL="$<TARGET_FILE:fetchop>")
-add_dependencies(tools_tests fetchop)
+foreach(program tools_tests docs_tests)
+  target_compile_definitions(${program} PRIVATE FETCHOP_TOOL="$<TARGET_FILE:fetchop>")
+  add_dependencies(${program} fetchop)
+endforeach()
+
+# `./do fuzz` builds these, with clang.
+foreach(reader fop npy)
+  add_executable(fuzz_${reader} EXCLUDE_FROM_ALL fuzz/${reader}.cpp)
+  target_link_libraries(fuzz_${reader} PRIVATE fetchop_tools -fsanitize=fuzzer)
+  fetchop_configure(fuzz_${reader})
+endforeach()
 
 # The long ones come first, so that the short ones fill the other core.
 set(pocl FETCHOP_DEVICE=Portable)
@@ -87,6 +104,9 @@ foreach(ranks 1 2 4)
                       $<TARGET_FILE:starpu_deposit>)
 endforeach()
 
+# It builds its kernels again for each call, which only the simulator does quickly.
+fetchop_test(oclgrind.machine COMMAND ${OCLGRIND} $<TARGET_FILE:machine_tests>)
+fetchop_test(pocl.docs COMMAND docs_tests --gtest_brief=1 ENVIRONMENT ${pocl})
 fetchop_test(expr COMMAND expr_tests --gtest_brief=1)
 fetchop_test(codegen COMMAND codegen_tests --gtest_brief=1)
 

@@ -96,6 +96,8 @@ Id IrBuilder::innermost(bool (*matches)(Op)) const {
 
 Id IrBuilder::push(Node node) {
   const Id id = kernel_.nodes.next_key();
+  if (kernel_.nodes.size() >= max_nodes && !kernel_.lowered)
+    refuse(fmt::format("a kernel may have at most {} operations; use a loop", max_nodes));
   if (closes_scope(node.op)) {
     kernel_.nodes[open_.back()].end = id;
     open_.pop_back();

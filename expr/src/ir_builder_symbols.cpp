@@ -99,6 +99,9 @@ void IrBuilder::rename(SymbolId parameter, std::string_view name) {
 
 SymbolId IrBuilder::add_symbol(std::string_view name, Role role, Type type) {
   check_name(name);
+  if (kernel_.symbols.size() >= max_symbols && !kernel_.lowered)
+    refuse(fmt::format("'{}' may have at most {} parameters, extents and arrays", kernel_.name,
+                       max_symbols));
   if (type.is_exact() && !kernel_.lowered) {
     refuse(fmt::format("declare '{}' with its float type; a launch can pass it exact accumulators",
                        name));

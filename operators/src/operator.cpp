@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "definition.hpp"
+#include "fetchop/runtime/chain.hpp"
 
 namespace fetchop {
 namespace {
@@ -41,14 +42,14 @@ class Launch {
   }
 
   Event run(LaunchOptions options) {
-    std::optional<Event> done;
+    if (workspace_->last() != nullptr) options.wait_for.push_back(workspace_->last());
+    Chain chain;
+    chain.start(options);
     for (const detail::Step& step : definition_.steps) {
-      if (workspace_->last() != nullptr) options.wait_for.push_back(workspace_->last());
-      done = step.launch(queue_, arguments_, options);
-      options.wait_for.clear();
-      workspace_->set_last(*done);
+      chain.then([&](const LaunchOptions& own) { return step.launch(queue_, arguments_, own); });
+      workspace_->set_last(chain.last().value());
     }
-    return done.value();
+    return chain.last().value();
   }
 
  private:

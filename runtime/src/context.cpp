@@ -40,10 +40,9 @@ Context::Context(Device device, cl::Context handle, bool is_own)
       is_own_{is_own},
       side_queue_{make_queue()} {}
 
-cl::CommandQueue Context::make_queue() const {
+cl::CommandQueue Context::make_queue(cl_command_queue_properties properties) const {
   return create<cl::CommandQueue>("create a command queue", handle_,
-                                  cl::Device{device_.handle(), true},
-                                  cl_command_queue_properties{0});
+                                  cl::Device{device_.handle(), true}, properties);
 }
 
 cl::Buffer Context::allocate(i64 bytes) const {

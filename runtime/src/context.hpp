@@ -22,7 +22,7 @@ class Context {
   /// For transfers that must not wait behind the caller's commands.
   [[nodiscard]] const cl::CommandQueue& side_queue() const { return side_queue_; }
 
-  [[nodiscard]] cl::CommandQueue make_queue() const;
+  [[nodiscard]] cl::CommandQueue make_queue(cl_command_queue_properties properties = 0) const;
   /// Padded to whole words, which short atomics need, and never empty.
   [[nodiscard]] cl::Buffer allocate(i64 bytes) const;
 

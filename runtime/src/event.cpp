@@ -1,32 +1,20 @@
-#include <chrono>
-#include <thread>
-
 #include "queue_state.hpp"
 
 namespace fetchop {
+namespace {
 
-Event::Event(const Event& other) : Event{other.queue_, other.handle_, other.serial_} {
-  if (handle_ != nullptr) clRetainEvent(handle_);
+std::shared_ptr<_cl_event> owning(cl_event handle) {
+  return handle == nullptr ? nullptr : std::shared_ptr<_cl_event>{handle, clReleaseEvent};
 }
 
-Event& Event::operator=(Event other) noexcept {
-  std::swap(queue_, other.queue_);
-  std::swap(handle_, other.handle_);
-  serial_ = other.serial_;
-  return *this;
-}
+}  // namespace
 
-Event::~Event() {
-  if (handle_ != nullptr) clReleaseEvent(handle_);
-}
+Event::Event(std::shared_ptr<detail::QueueState> queue, cl_event handle, u64 serial, cl_event first)
+    : queue_{std::move(queue)}, handle_{owning(handle)}, first_{owning(first)}, serial_{serial} {}
 
 std::optional<Fault> Event::fault() const {
-  // Going to sleep and waking up takes longer than a small launch does.
-  const cl::Event event{handle_, true};
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds{60};
-  while (!detail::has_ended(event) && std::chrono::steady_clock::now() < deadline)
-    std::this_thread::yield();
-  detail::check(clWaitForEvents(1, &handle_), "run a launch");
+  cl_event last = handle();
+  detail::check(clWaitForEvents(1, &last), "run a launch");
   return queue_->fault_after(serial_);
 }
 
@@ -35,7 +23,28 @@ void Event::wait() const {
 }
 
 void Event::on_completion(std::function<void(std::exception_ptr)> callback) const {
-  queue_->notify(handle_, std::move(callback));
+  queue_->notify(handle(), std::move(callback));
+}
+
+double Event::milliseconds() const {
+  if (!first_) throw ArgumentError{"timings need a queue that was made with Profiling::on"};
+  wait();
+  const auto nanoseconds = [](cl_event event, cl_profiling_info moment) {
+    cl_ulong time = 0;
+    detail::check(clGetEventProfilingInfo(event, moment, sizeof time, &time, nullptr),
+                  "time a launch");
+    return time;
+  };
+  const cl_ulong start = nanoseconds(first_.get(), CL_PROFILING_COMMAND_START);
+  return static_cast<double>(std::max(nanoseconds(handle(), CL_PROFILING_COMMAND_END), start) -
+                             start) /
+         1e6;
+}
+
+Event Event::since(const Event& earlier) const {
+  Event longer = *this;
+  longer.first_ = earlier.first_;
+  return longer;
 }
 
 }  // namespace fetchop

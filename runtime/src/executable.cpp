@@ -69,6 +69,8 @@ void Executable::enqueue(Binding& binding, const Surroundings& surroundings,
         command(static_cast<cl_uint>(after.size()), after.empty() ? nullptr : after.data(), &event),
         action);
     last = event;
+    if (surroundings.first != nullptr && (*surroundings.first)() == nullptr)
+      *surroundings.first = last;
   };
   for (std::size_t at = 0; at < kernels_.size(); ++at) {
     const Stage& stage = plan_.stages[at];

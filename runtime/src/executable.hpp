@@ -21,6 +21,8 @@ class Executable {
     ScratchPool& scratch;
     i64 scratch_budget;
     const FaultLog& faults;
+    /// If not null, it receives the first command.
+    cl::Event* first;
   };
 
   /// Enqueues the stages, each after the one before. `last` is always the latest that has been

@@ -4,9 +4,10 @@ namespace fetchop {
 
 using namespace detail;
 
-Queue::Queue(const Device& device) {
+Queue::Queue(const Device& device, Profiling profiling) {
   const auto context = Context::of(device);
-  state_ = QueueState::make(context, context->make_queue());
+  state_ = QueueState::make(
+      context, context->make_queue(profiling == Profiling::on ? CL_QUEUE_PROFILING_ENABLE : 0));
 }
 
 Queue::Queue(cl_command_queue queue) {

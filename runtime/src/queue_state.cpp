@@ -84,6 +84,7 @@ QueueState::QueueState(std::shared_ptr<Context> context, cl::CommandQueue queue)
     : context_{std::move(context)},
       queue_{std::move(queue)},
       in_order_{(query<CL_QUEUE_PROPERTIES>(queue_) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0},
+      is_timed_{(query<CL_QUEUE_PROPERTIES>(queue_) & CL_QUEUE_PROFILING_ENABLE) != 0},
       faults_{std::make_shared<FaultLog>(context_)},
       scratch_{*context_, in_order_} {}
 
@@ -112,13 +113,16 @@ Event QueueState::launch(const Kernel& kernel, std::span<const Argument> argumen
 
   std::unique_lock lock{mutex_};
   if (!code.plan().sites.empty()) ++serial_;
+  cl::Event first;
   cl::Event last;
   const auto account = [&] {
     scratch_.finish_launch(last);
     if (last() != nullptr) note_running(last);
   };
   try {
-    code.enqueue(binding, {queue_(), scratch_, form->generator.scratch_budget(), *faults_},
+    code.enqueue(binding,
+                 {queue_(), scratch_, form->generator.scratch_budget(), *faults_,
+                  is_timed_ ? &first : nullptr},
                  options.wait_for, last);
   } catch (const DeviceError& error) {
     account();
@@ -138,7 +142,8 @@ Event QueueState::launch(const Kernel& kernel, std::span<const Argument> argumen
     throw;
   }
   account();
-  Event event{shared_from_this(), std::exchange(last(), nullptr), serial_};
+  Event event{shared_from_this(), std::exchange(last(), nullptr), serial_,
+              std::exchange(first(), nullptr)};
   lock.unlock();
   check(queue_.flush(), "flush the queue");
   return event;
@@ -157,13 +162,16 @@ Event QueueState::enqueue(const std::function<void(cl_command_queue)>& commands,
                                        wait_for.data(), nullptr),
           "enqueue a barrier");
   }
+  cl::Event first;
+  if (is_timed_) check(queue_.enqueueMarkerWithWaitList(nullptr, &first), "enqueue a marker");
   commands(queue_());
   const std::scoped_lock lock{mutex_};
   cl::Event marker;
   check(queue_.enqueueMarkerWithWaitList(nullptr, &marker), "enqueue a marker");
   note_running(marker);
   check(queue_.flush(), "flush the queue");
-  return {shared_from_this(), std::exchange(marker(), nullptr), serial_};
+  return {shared_from_this(), std::exchange(marker(), nullptr), serial_,
+          std::exchange(first(), nullptr)};
 }
 
 cl::Buffer QueueState::allocate_array(i64 bytes) {
@@ -199,14 +207,23 @@ void QueueState::notify(cl_event launch, std::function<void(std::exception_ptr)>
   auto notice = std::make_unique<Notice>(Notice{faults_, std::move(callback)});
   const std::vector after{cl::Event{launch, true}};
   cl::Event read;
-  const std::scoped_lock lock{mutex_};
+  std::unique_lock lock{mutex_};
   check(queue_.enqueueReadBuffer(faults_->buffer(), CL_FALSE, 0, sizeof(FaultRecord),
                                  &notice->record, &after, &read),
         "read the fault record");
-  running_.push_back(read);
-  // From here on the driver may write to the notice, so it must stay even if the call fails.
-  check(read.setCallback(CL_COMPLETE, deliver, notice.release()), "set a callback");
-  check(queue_.flush(), "flush the queue");
+  note_running(read);
+  // A callback that is due runs at once, and may launch.
+  lock.unlock();
+  // The callback must come if this returns, and must not if it throws. Until the read has ended,
+  // the driver may write to the notice.
+  cl_int status = queue_.flush();
+  if (status == CL_SUCCESS) status = read.setCallback(CL_COMPLETE, deliver, notice.get());
+  if (status == CL_SUCCESS) {
+    std::ignore = notice.release();
+    return;
+  }
+  read.wait();
+  fail(status, "set a callback");
 }
 
 void QueueState::clear_fault() {

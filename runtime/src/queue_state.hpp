@@ -44,6 +44,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   std::shared_ptr<Context> context_;
   cl::CommandQueue queue_;
   bool in_order_;
+  bool is_timed_;
   std::shared_ptr<FaultLog> faults_;
   KernelCache kernels_;
   std::atomic<u64> compiles_ = 0;

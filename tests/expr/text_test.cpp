@@ -2,6 +2,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "fetchop/expr/ir_builder.hpp"
 #include "support/expect.hpp"
 
 namespace fetchop::test {
@@ -184,6 +185,14 @@ TEST(Text, BrokenRulesNameTheirRemedy) {
               HasSubstr("or min(a[i], cap)"));
   EXPECT_THAT(refusal("kernel k() { parallel i < -1 { } }"),
               HasSubstr("must lie between 0 and 2^48"));
+}
+
+TEST(Text, InputPastALimitIsRefused) {
+  EXPECT_THAT(refusal(std::string(max_source_bytes + 1, ' ')), HasSubstr("at most 64 MiB"));
+  std::string parameters = "extent n";
+  for (std::size_t at = 0; at < max_symbols; ++at)
+    parameters += ", s" + std::to_string(at) + ": f32";
+  EXPECT_THAT(refusal(over_n(parameters, "")), HasSubstr("at most 8192 parameters"));
 }
 
 TEST(Text, ALongSumNeedsNoDeepStack) {

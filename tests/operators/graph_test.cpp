@@ -107,7 +107,7 @@ TEST_F(Graphs, KeepOnlyTheOutputsThatAreReducedInto) {
   EXPECT_THAT(queue.download(marks), ElementsAre(1, 0));
 }
 
-TEST_F(Graphs, Pitfall17FusionStopsShortOfTheArgumentLimit) {
+TEST_F(Graphs, FusionStopsShortOfTheArgumentLimit) {
   Graph g{"many"};
   Wire total = g.zeros<f32>({"n"});
   const auto view = queue.upload({1.0F, 2.0F}).indexed(queue.upload({1}));

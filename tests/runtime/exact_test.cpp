@@ -225,7 +225,7 @@ class Reproducible : public OnDevice {
 constexpr f32 infinity = std::numeric_limits<f32>::infinity();
 constexpr f32 nan = std::numeric_limits<f32>::quiet_NaN();
 
-TEST_F(Reproducible, Pitfall12KeepsTheWholeRange) {
+TEST_F(Reproducible, SumsKeepTheWholeRange) {
   const auto sums = queue.allocate<f32>(3);
   queue.launch(sum, queue.upload({0, 0, 0, 1, 2, 2}),
                queue.upload({1e30F, 1.0F, -1e30F, nan, infinity, -infinity}), sums, options);

@@ -30,7 +30,7 @@ auto are(const std::vector<f32>& first, const std::vector<f32>& second) {
   return ElementsAre(first, second);
 }
 
-TEST_F(Gradients, Pitfall25WinnersShareEqually) {
+TEST_F(Gradients, WinnersShareEqually) {
   const std::string text = over_n("in x: f32[n], inout y: f32[1]", "atomic_max(&y[0], x[i]);");
   const auto into = [&](f32 initial) {
     return run(text, {reals({5, 5, 1}), reals({initial})}, reals({1}),
@@ -41,7 +41,7 @@ TEST_F(Gradients, Pitfall25WinnersShareEqually) {
   EXPECT_THAT(into(5), are({1.0F / 3, 1.0F / 3, 0}, {1.0F / 3}));
 }
 
-TEST_F(Gradients, Pitfall26EachItemGetsItsOwnSlotsSeed) {
+TEST_F(Gradients, EachItemGetsItsOwnSlotsSeed) {
   options = {.strategy = Strategy::tickets, .target = queue.device().target(Architecture::gpu)};
   const auto kept = queue.allocate<f32>(4);
   const std::vector<f32> x{1, -1, 2, 3};

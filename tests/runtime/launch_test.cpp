@@ -75,6 +75,25 @@ TEST_F(Launches, NewSizesNeedNoNewCompileOrScratch) {
   EXPECT_EQ(queue.statistics().scratch_allocations, 1);
 }
 
+TEST(Timings, CoverAllStagesOnAProfilingQueue) {
+  const Kernel kernel =
+      parse_kernel(over_n("in keys: i32[n], out counts: u32[m]", "counts[keys[i]] += 1;"));
+  const auto count_on = [&](Queue queue) {
+    return queue.launch(kernel, queue.allocate<i32>(1000), queue.allocate<u32>(4),
+                        LaunchOptions{.strategy = Strategy::direct});
+  };
+  const Event timed = count_on(Queue{Device::best(), Profiling::on});
+  const double whole = timed.milliseconds();
+  std::array<cl_ulong, 2> last_stage{};
+  clGetEventProfilingInfo(timed, CL_PROFILING_COMMAND_START, sizeof(cl_ulong), &last_stage[0],
+                          nullptr);
+  clGetEventProfilingInfo(timed, CL_PROFILING_COMMAND_END, sizeof(cl_ulong), &last_stage[1],
+                          nullptr);
+  EXPECT_GT(whole, static_cast<double>(last_stage[1] - last_stage[0]) / 1e6);
+  EXPECT_THAT(message_of<ArgumentError>([&] { std::ignore = count_on(Queue{}).milliseconds(); }),
+              HasSubstr("Profiling::on"));
+}
+
 TEST_F(Launches, PrepareCompilesAhead) {
   const Kernel kernel = parse_kernel(weigh);
   const std::vector<Argument> arguments{queue.allocate<i32>(3), queue.allocate<f32>(3), 1,

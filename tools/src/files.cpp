@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <fstream>
 #include <random>
-#include <sstream>
 
 #include "fetchop/expr/error.hpp"
 
@@ -23,15 +22,18 @@ namespace {
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored))
-    fail("read", path, std::make_error_code(std::errc::is_a_directory));
-  const std::ifstream file{path, std::ios::binary};
+std::string read_file(const fs::path& path, std::size_t enough) {
+  constexpr std::size_t step = 1 << 20;
+  std::ifstream file{path, std::ios::binary};
   if (!file) fail("read", path);
-  std::ostringstream content;
-  content << file.rdbuf();
-  return std::move(content).str();
+  std::string content;
+  while (file && content.size() <= enough) {
+    const std::size_t size = content.size();
+    content.resize(size + step);
+    content.resize(size + static_cast<std::size_t>(file.read(&content[size], step).gcount()));
+  }
+  if (file.bad()) fail("read", path);
+  return content;
 }
 
 FileBatch::~FileBatch() {

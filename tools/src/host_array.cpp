@@ -84,6 +84,8 @@ class ListParser {
 std::string block_text(const HostArray& array, std::span<const i64> shape, std::size_t first,
                        const i64* row_lengths = nullptr) {
   if (shape.empty()) return fetchop::to_string(array.at(first));
+  // As in NumPy. An array without elements may still have a great many rows.
+  if (array.bytes.empty() && !array.row_lengths) return "[]";
   const bool abridged =
       array.bytes.size() > max_printed * static_cast<std::size_t>(bytes_of(array.type));
   Shape inner(shape.begin() + 1, shape.end());

@@ -10,7 +10,8 @@ namespace fetchop::tools {
 namespace {
 
 Kernel load_kernel(const Request& request) {
-  const std::vector<Kernel> kernels = parse_kernels(read_file(request.file), request.file);
+  const std::vector<Kernel> kernels =
+      parse_kernels(read_file(request.file, max_source_bytes), request.file);
   std::vector<std::string_view> names;
   for (const Kernel& kernel : kernels) {
     if (kernel.name() == request.kernel || (request.kernel.empty() && kernels.size() == 1))

@@ -81,7 +81,9 @@ std::string from_fortran_order(const HostArray& array) {
   return bytes;
 }
 
-HostArray parse_npy(std::string& file) {
+}  // namespace
+
+HostArray parse_npy(std::string file) {
   if (file.starts_with("PK\3\4"))
     throw Error{"it is a .npz or another zip archive; save one array with numpy.save"};
   if (!file.starts_with(magic))
@@ -120,12 +122,10 @@ HostArray parse_npy(std::string& file) {
   return array;
 }
 
-}  // namespace
-
 HostArray read_npy(const std::filesystem::path& path) {
   std::string file = read_file(path);
   try {
-    return parse_npy(file);
+    return parse_npy(std::move(file));
   } catch (const Error& error) {
     throw Error{fmt::format("cannot read '{}': {}", path.string(), error.what())};
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fetchop/expr/text.hpp"
 #include "syntax.hpp"
 
 namespace fetchop::syntax {
@@ -19,6 +20,9 @@ Source::Source(std::string_view text, std::string_view file)
     : text_{text.starts_with(byte_order_mark) ? text.substr(byte_order_mark.size()) : text},
       file_{file},
       line_starts_{0} {
+  if (text.size() > max_source_bytes)
+    throw KernelError{{file, 1, 1},
+                      fmt::format("a source may have at most {} MiB", max_source_bytes >> 20)};
   if (text_.find('\0') != std::string_view::npos) {
     throw KernelError{{file, 1, 1}, "this is not UTF-8 text; if it is UTF-16, save it as UTF-8"};
   }

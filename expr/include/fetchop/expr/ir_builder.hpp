@@ -11,6 +11,10 @@ namespace fetchop {
 
 /// Branches and loops may nest this deep. OpenCL compilers stop at 256.
 inline constexpr std::size_t max_nesting = 200;
+/// A gigabyte of nodes, which no driver would compile.
+inline constexpr std::size_t max_nodes = std::size_t{1} << 24;
+/// Parameters, extents and declared arrays together. Devices take about a hundred arguments.
+inline constexpr std::size_t max_symbols = 8192;
 
 /// The untyped builder: the one place that enforces the rules of the language. The typed handles,
 /// the parser and the passes all go through it. It works on scalars; `term.hpp` adds vectors.

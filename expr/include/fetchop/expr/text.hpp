@@ -8,6 +8,8 @@
 
 namespace fetchop {
 
+inline constexpr std::size_t max_source_bytes = std::size_t{64} << 20;
+
 /// The kernels in `.fop` text. `file` is the name that errors and faults give.
 /// Throws a `KernelError` that shows the line and a caret.
 std::vector<Kernel> parse_kernels(std::string_view text, std::string_view file = "<text>");

@@ -8,20 +8,26 @@ namespace fetchop {
 class Chain {
  public:
   /// The next launch also waits for what `options` waits for.
-  void start(const LaunchOptions& options) { options_ = options; }
+  void start(const LaunchOptions& options) {
+    options_ = options;
+    is_under_way_ = false;
+  }
   /// `launch` takes the options, and returns its event.
   template <class Launch>
   void then(Launch launch) {
     if (last_) options_.wait_for.push_back(*last_);
-    last_ = launch(std::as_const(options_));
+    const Event done = launch(std::as_const(options_));
+    last_ = std::exchange(is_under_way_, true) ? done.since(last_.value()) : done;
     options_.wait_for.clear();
   }
 
+  /// Timed from the first launch after `start`.
   [[nodiscard]] const std::optional<Event>& last() const { return last_; }
 
  private:
   LaunchOptions options_;
   std::optional<Event> last_;
+  bool is_under_way_ = false;
 };
 
 }  // namespace fetchop

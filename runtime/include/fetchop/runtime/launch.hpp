@@ -53,14 +53,9 @@ struct LaunchOptions {
 /// The end of a launch.
 class Event {
  public:
-  /// Takes over the caller's reference to `handle`.
-  Event(std::shared_ptr<detail::QueueState> queue, cl_event handle, u64 serial)
-      : queue_{std::move(queue)}, handle_{handle}, serial_{serial} {}
-  Event(const Event& other);
-  Event(Event&& other) noexcept
-      : Event{std::move(other.queue_), std::exchange(other.handle_, nullptr), other.serial_} {}
-  Event& operator=(Event other) noexcept;
-  ~Event();
+  /// Takes over the caller's references. `first` is the launch's first command, if it is timed.
+  Event(std::shared_ptr<detail::QueueState> queue, cl_event handle, u64 serial,
+        cl_event first = nullptr);
 
   /// Waits for the launch, and throws the queue's `Fault` if it has one.
   void wait() const;
@@ -71,13 +66,20 @@ class Event {
   /// `Fault` or a `DeviceError`. The callback must not block or throw.
   void on_completion(std::function<void(std::exception_ptr)> callback) const;
 
+  /// Waits, and gives the device's time from the start of the launch's first stage to the end of
+  /// its last. The queue must have been made with `Profiling::on`, or OpenCL's flag for it.
+  [[nodiscard]] double milliseconds() const;
+  /// This event, timed from the start of an earlier launch.
+  [[nodiscard]] Event since(const Event& earlier) const;
+
   /// It never has an error status on account of a fault. Retain it to keep it longer than this.
-  [[nodiscard]] cl_event handle() const { return handle_; }
-  operator cl_event() const { return handle_; }
+  [[nodiscard]] cl_event handle() const { return handle_.get(); }
+  operator cl_event() const { return handle(); }
 
  private:
   std::shared_ptr<detail::QueueState> queue_;
-  cl_event handle_;
+  std::shared_ptr<_cl_event> handle_;
+  std::shared_ptr<_cl_event> first_;
   u64 serial_;
 };
 

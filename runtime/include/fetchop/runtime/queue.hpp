@@ -21,12 +21,15 @@ struct QueueStatistics {
   i64 scratch_bytes = 0;
 };
 
+/// Whether events can give `milliseconds`, which costs a little at each launch.
+enum class Profiling : bool { off, on };
+
 /// Runs kernels on one device. Copies share the queue, and many threads may use it at once. The
 /// last copy to go waits for the launches that are still running.
 class Queue {
  public:
   /// An in-order queue. All such queues of one device share a context, and so their arrays.
-  explicit Queue(const Device& device = Device::best());
+  explicit Queue(const Device& device = Device::best(), Profiling profiling = Profiling::off);
   /// Works on the caller's queue, in order or not, and in its context. Both are retained.
   explicit Queue(cl_command_queue queue);
 

@@ -6,7 +6,8 @@
 
 namespace fetchop::tools {
 
-std::string read_file(const std::filesystem::path& path);
+/// Stops soon after `enough` bytes, so that a caller can refuse what is longer.
+std::string read_file(const std::filesystem::path& path, std::size_t enough = std::string::npos);
 
 /// Writes several files so that none is ever half-written, and none changes if one cannot be.
 class FileBatch {

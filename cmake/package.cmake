@@ -1,0 +1,38 @@
+# What is installed beside the targets: the CMake and pkg-config files, the manual, and a .deb.
+
+include(CMakePackageConfigHelpers)
+configure_file(cmake/fetchopConfig.cmake.in fetchopConfig.cmake @ONLY)
+write_basic_package_version_file(fetchopConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(EXPORT core NAMESPACE fetchop:: DESTINATION ${FETCHOP_CMAKE_DIR})
+install(FILES ${PROJECT_BINARY_DIR}/fetchopConfig.cmake ${PROJECT_BINARY_DIR}/fetchopConfigVersion.cmake
+        cmake/engines.cmake DESTINATION ${FETCHOP_CMAKE_DIR})
+
+set(own_libraries "-lfetchop_codegen -lfetchop_expr")
+set(other_libraries "-lfmt")
+if(TARGET fetchop_runtime)
+  string(PREPEND own_libraries "-lfetchop_runtime ")
+  string(APPEND other_libraries " -lOpenCL -pthread")
+endif()
+if(TARGET fetchop_operators)
+  string(PREPEND own_libraries "-lfetchop_operators ")
+  string(PREPEND other_libraries "-lclblast ")
+endif()
+if(NOT BUILD_SHARED_LIBS)
+  string(APPEND own_libraries " ${other_libraries}")
+endif()
+file(RELATIVE_PATH up_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+configure_file(cmake/fetchop.pc.in fetchop.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/fetchop.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+install(FILES README.md CHANGELOG.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT fetchop)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libfmt-dev, ocl-icd-opencl-dev, libclblast-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "pocl-opencl-icd | opencl-icd")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libtbb-dev, libstarpu-dev, libopenmpi-dev")
+include(CPack)

@@ -1,0 +1,21 @@
+# A user's project. With FROM_GIT it fetches fetchop, and otherwise it finds an installed one.
+cmake_minimum_required(VERSION 3.22)
+project(consumer CXX)
+
+if(FROM_GIT)
+  include(FetchContent)
+  FetchContent_Declare(fetchop GIT_REPOSITORY ${FROM_GIT} GIT_TAG HEAD)
+  FetchContent_MakeAvailable(fetchop)
+  if(TARGET runtime_tests OR TARGET fetchop_bench OR TARGET fetchop OR CMAKE_BUILD_TYPE)
+    message(FATAL_ERROR "fetchop's own targets or settings have leaked into this project")
+  endif()
+else()
+  find_package(fetchop 0.1 REQUIRED COMPONENTS tbb starpu_mpi)
+  add_executable(tbb_pipeline tbb_pipeline.cpp)
+  target_link_libraries(tbb_pipeline PRIVATE fetchop::tbb)
+  add_executable(starpu_deposit starpu_deposit.cpp)
+  target_link_libraries(starpu_deposit PRIVATE fetchop::starpu_mpi)
+endif()
+
+add_executable(quickstart quickstart.cpp)
+target_link_libraries(quickstart PRIVATE fetchop::fetchop)
