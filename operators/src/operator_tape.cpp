@@ -53,7 +53,7 @@ class OperatorTape::Recording {
       arguments_.set(array.name, queue_.allocate(definition_.symbol_of(array).type, shape));
     }
     trace(gradient_inputs(signature_, wrt), gradient_outputs(signature_, of));
-    for (auto pass = passes_.rbegin(); pass != passes_.rend(); ++pass) differentiate(*pass);
+    std::for_each(passes_.rbegin(), passes_.rend(), [this](Pass& pass) { differentiate(pass); });
     allocate_gradients();
   }
 
@@ -89,7 +89,7 @@ class OperatorTape::Recording {
       if (!version.add_seed) version.gradient = *seed;
       ++seed;
     }
-    for (auto pass = passes_.rbegin(); pass != passes_.rend(); ++pass) take_back(*pass);
+    std::for_each(passes_.rbegin(), passes_.rend(), [this](Pass& pass) { take_back(pass); });
     return chain_.last().value();
   }
 

@@ -214,16 +214,15 @@ void QueueState::notify(cl_event launch, std::function<void(std::exception_ptr)>
   note_running(read);
   // A callback that is due runs at once, and may launch.
   lock.unlock();
-  // The callback must come if this returns, and must not if it throws. Until the read has ended,
-  // the driver may write to the notice.
-  cl_int status = queue_.flush();
-  if (status == CL_SUCCESS) status = read.setCallback(CL_COMPLETE, deliver, notice.get());
-  if (status == CL_SUCCESS) {
-    std::ignore = notice.release();
-    return;
+  // The callback must come if this returns, and must not if it throws.
+  if (const cl_int status = read.setCallback(CL_COMPLETE, deliver, notice.get());
+      status != CL_SUCCESS) {
+    // Until the read has ended, the driver may write to the notice.
+    read.wait();
+    fail(status, "set a callback");
   }
-  read.wait();
-  fail(status, "set a callback");
+  std::ignore = notice.release();
+  if (queue_.flush() != CL_SUCCESS) read.wait();
 }
 
 void QueueState::clear_fault() {

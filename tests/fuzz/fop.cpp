@@ -1,5 +1,7 @@
 // Any text is refused with an `Error`, or gives kernels that print, parse again and generate.
 
+#include <functional>
+
 #include "fetchop/codegen/generator.hpp"
 #include "fetchop/codegen/grad.hpp"
 #include "fetchop/expr/text.hpp"

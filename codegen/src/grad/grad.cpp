@@ -207,7 +207,7 @@ class Differentiator {
   void pass_to_initial_values(SymbolId id) {
     const Companions& array = companions_[id];
     const bool has_work = array.writes >= Writes::stores;
-    if (!inputs_[id] || !(has_work || outputs_[id])) return;
+    if (!inputs_[id] || (!has_work && !outputs_[id])) return;
     if (!has_work) {
       const auto elect = [&](Place place) {
         const Val number = alias_number(array.first_alias, place);

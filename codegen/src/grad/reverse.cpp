@@ -4,6 +4,8 @@
 
 #include "reverse.hpp"
 
+#include <algorithm>
+
 #include "checkpoints.hpp"
 #include "fetchop/expr/term.hpp"
 #include "needs.hpp"
@@ -167,8 +169,8 @@ class Reverser {
     for (const auto& [id, snapshot] : work) {
       if (kernel_[id].op == Op::variable) in_variable(id);
     }
-    for (auto statement = work.rbegin(); statement != work.rend(); ++statement) {
-      const auto& [id, snapshot] = *statement;
+    std::ranges::reverse(work);
+    for (const auto& [id, snapshot] : work) {
       opens_scope(kernel_[id].op) ? take_back_compound(id, snapshot) : take_back(id);
     }
   }

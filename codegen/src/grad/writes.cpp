@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 namespace fetchop {
 namespace {
@@ -15,31 +16,29 @@ class Indices {
   explicit Indices(const KernelData& kernel) : kernel_{kernel}, assigned_(kernel.nodes.size()) {
     for (const Id id : kernel.body()) {
       if (kernel[id].op == Op::assign) assigned_[kernel[id][0]] = true;
-      if (kernel[id].op == Op::atomic && is_integer(kernel[id].type) &&
-          info(kernel[id].atomic()).family == Family::sum)
-        tickets_.push_back(id);
     }
   }
 
   /// The atomic whose old value tells the store's cell from that of any other run of the store.
   [[nodiscard]] Id ticket_of(Id store) const {
-    const auto found = std::ranges::find_if(tickets_, [&](Id ticket) {
-      return std::ranges::any_of(of(store), [&](Id index) { return steps_with(index, ticket); });
-    });
-    return found == tickets_.end() ? Id::none : *found;
+    for (const Id index : of(store)) {
+      if (const Id ticket = ticket_in(index, index, 0); ticket != Id::none) return ticket;
+    }
+    return Id::none;
   }
 
   /// The first store that may overwrite what its item, or its ticket, has stored already.
   [[nodiscard]] Id first_overwrite(std::span<const Id> stores, bool by_ticket) const {
-    for (std::size_t at = 0; at < stores.size(); ++at) {
-      const Id store = stores[at];
+    std::map<Id, std::vector<Id>> earlier_by_ticket;
+    for (const Id store : stores) {
       const Id ticket = by_ticket ? ticket_of(store) : Id{};
-      const auto may_collide = [&](Id earlier) {
-        return (!by_ticket || ticket_of(earlier) == ticket) && !are_exclusive(earlier, store) &&
-               !are_apart(earlier, store, ticket);
+      const auto may_collide = [&](Id other) {
+        return !are_exclusive(other, store) && !are_apart(other, store, ticket);
       };
-      if (!moves_with_loops(store, ticket) || std::ranges::any_of(stores.first(at), may_collide))
+      std::vector<Id>& earlier = earlier_by_ticket[ticket];
+      if (!moves_with_loops(store, ticket) || std::ranges::any_of(earlier, may_collide))
         return store;
+      earlier.push_back(store);
     }
     return Id::none;
   }
@@ -85,6 +84,18 @@ class Indices {
                                  : !may_depend(other, source)) &&
              steps_with(node[side], source, depth + 1);
     });
+  }
+
+  /// Looks in `part` of an index for a ticket that the whole steps with.
+  [[nodiscard]] Id ticket_in(Id index, Id part, int depth) const {
+    part = plain(part);
+    const Node& node = kernel_[part];
+    if (node.op == Op::atomic)
+      return info(node.atomic()).family == Family::sum && steps_with(index, part) ? part : Id::none;
+    if (depth > max_depth || (node.op != Op::add && node.op != Op::sub && node.op != Op::mul))
+      return Id::none;
+    const Id first = ticket_in(index, node[0], depth + 1);
+    return first != Id::none ? first : ticket_in(index, node[1], depth + 1);
   }
 
   /// The loops around a store that start after `since`.
@@ -139,7 +150,6 @@ class Indices {
 
   const KernelData& kernel_;
   PerNode<bool> assigned_;
-  std::vector<Id> tickets_;
 };
 
 bool can_be_taken_back(const Node& access) {

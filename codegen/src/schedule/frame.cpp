@@ -13,7 +13,11 @@ constexpr i64 max_plain_groups = 1 << 20;
 }  // namespace
 
 Frame::Frame(const KernelData& checked, const Analysis& for_analysis, const Variant& for_variant)
-    : analysis{for_analysis}, variant{for_variant}, rewriter_{checked} {
+    : analysis{for_analysis},
+      variant{for_variant},
+      rewriter_{checked},
+      sites_(checked.symbols.size()) {
+  find_sites();
   for (const SymbolId id : checked.symbols.keys()) {
     if (checked[id].role == Role::extent) ir().edit(id).type = Type{index_type()};
   }
@@ -78,18 +82,17 @@ Cell Frame::cell_at(SymbolId array, Val number) {
   return {ir(), ir().address(array, std::vector<Id>{indices.begin(), indices.end()})};
 }
 
-std::vector<Id> Frame::sites(SymbolId array) const {
-  std::vector<Id> found;
+void Frame::find_sites() {
+  std::map<std::pair<SymbolId, decltype(Node::slots)>, Id> first_addresses;
   for (const Id id : kernel().body()) {
-    if (kernel()[id].op == Op::atomic && kernel().array_of(id) == array) found.push_back(id);
+    may_return_ = may_return_ || kernel()[id].op == Op::return_;
+    if (kernel()[id].op != Op::atomic) continue;
+    const Id address = kernel()[id][0];
+    const Node& cell = kernel()[address];
+    sites_[cell.symbol].push_back(id);
+    shared_addresses_[id] =
+        first_addresses.try_emplace({cell.symbol, cell.slots}, address).first->second;
   }
-  return found;
-}
-
-Id Frame::shared_address(Id site) const {
-  const std::vector<Id> all = sites(kernel().array_of(site));
-  return kernel()[*std::ranges::find_if(
-      all, [&](Id other) { return kernel().index_alike(site, other); })][0];
 }
 
 Val Frame::items() {

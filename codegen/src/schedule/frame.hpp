@@ -35,9 +35,11 @@ class Frame {
   /// The inverse.
   Cell cell_at(SymbolId array, Val number);
   /// The atomics on an array, in the checked kernel.
-  [[nodiscard]] std::vector<Id> sites(SymbolId array) const;
+  [[nodiscard]] const std::vector<Id>& sites(SymbolId array) const { return sites_[array]; }
   /// The address of the first atomic on the same array with the same indices.
-  [[nodiscard]] Id shared_address(Id site) const;
+  [[nodiscard]] Id shared_address(Id site) const { return shared_addresses_.at(site); }
+  /// Whether an item can end before the body does.
+  [[nodiscard]] bool may_return() const { return may_return_; }
   /// A name for something that serves the array.
   [[nodiscard]] std::string name(SymbolId array, const char* suffix) const {
     return kernel()[array].name + suffix;
@@ -84,9 +86,13 @@ class Frame {
               const std::function<void(const Grid&)>& emit);
 
  private:
+  void find_sites();
   void add_layout_fields(SymbolId array);
 
   Rewriter rewriter_;
+  PerSymbol<std::vector<Id>> sites_;
+  std::map<Id, Id> shared_addresses_;
+  bool may_return_ = false;
   std::vector<LayoutField> fields_;
   std::optional<IrBuilder> sealed_;
   std::map<Scalar, SymbolId> exchanges_;

@@ -22,8 +22,7 @@ void CoreScatter::prepare_staging() {
 
 bool CoreScatter::is_optional(Id site) const {
   const KernelData& kernel = frame_.kernel();
-  return kernel[site].scope != kernel.launch ||
-         std::ranges::count(kernel.nodes, Op::return_, &Node::op) > 0;
+  return kernel[site].scope != kernel.launch || frame_.may_return();
 }
 
 /// An update that an item skips goes to a spare cell, so that committing needs no branch.

@@ -21,7 +21,7 @@ class Partitioned final : public CoreScatter {
  public:
   Partitioned(Frame& frame, const Workers& workers, SymbolId array)
       : CoreScatter{frame, array}, workers_{workers.count.value} {
-    const std::vector<Id> sites = frame.sites(array);
+    const std::vector<Id>& sites = frame.sites(array);
     const std::optional<Val> first = fixed_partial(sites.front());
     const auto is_like_first = [&](Id site) {
       const std::optional<Val> partial = fixed_partial(site);

@@ -26,7 +26,7 @@ class PrivateCopies final : public CoreScatter {
   }
 
   i64 watch_repeats(const Cell& changes) override {
-    const std::vector<Id> sites = frame_.sites(array_);
+    const std::vector<Id>& sites = frame_.sites(array_);
     if (sites.size() > max_watched_sites) return 0;
     for (const Id site : sites)
       runs_[site] = {Cell::variable(frame_.name(array_, "_cell"), spare_cells()),

@@ -46,7 +46,7 @@ ComponentOf<T> empty_value(AtomicOp op) {
   using Number = ComponentOf<T>;
   if (op != AtomicOp::min && op != AtomicOp::max) return Number(op == AtomicOp::mul ? 1 : 0);
   if constexpr (is_float(scalar_of<T>)) {
-    return Number((op == AtomicOp::min ? 1 : -1) * std::numeric_limits<float>::infinity());
+    return Number((op == AtomicOp::min ? 1.0F : -1.0F) * std::numeric_limits<float>::infinity());
   } else {
     return op == AtomicOp::min ? std::numeric_limits<Number>::max()
                                : std::numeric_limits<Number>::min();

@@ -123,7 +123,7 @@ Operator deposit(Boundary boundary = Boundary::checked) {
       const auto neighbours = [&](std::size_t axis) {
         const auto x = detail::coordinate(position, axis);
         const auto nodes = cast<T>(grid.extent(axis));
-        const auto corners = [](auto low, auto high, auto beyond) {
+        const auto corners = [](const auto& low, const auto& high, const auto& beyond) {
           return std::array{std::pair{cast<i32>(low), 1 - beyond},
                             std::pair{cast<i32>(high), beyond}};
         };
