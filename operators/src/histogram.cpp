@@ -19,7 +19,7 @@ EvenEdges even_edges(EvenBins bins, Scalar type) {
   if (bins.count < 1 || bins.count > max_bins) refuse("it has 1 to 2^26");
   if (bins.low > bins.high || !std::isfinite(rounded(bins.high - bins.low)) ||
       !std::isfinite(rounded(bins.low)) || !std::isfinite(rounded(bins.high)))
-    refuse("the range must be finite, and must not run backwards");
+    refuse("the range and its width must be finite, and it must not run backwards");
   if (bins.low == bins.high) bins = {bins.count, bins.low - 0.5, bins.high + 0.5};
 
   const auto count = static_cast<double>(bins.count);

@@ -18,6 +18,8 @@ struct Version {
   Shape shape;
   bool is_varied = false;
   bool is_useful = false;
+  /// It may hold the bits of a float that is varied.
+  bool has_bits = false;
   /// A step that is taken back reads it, and so adds to its gradient.
   bool is_read = false;
   /// The caller's, or our own if `fill` is set.
@@ -34,6 +36,17 @@ std::vector<std::string> names_in(const Versions& versions) {
   std::vector<std::string> names;
   for (const auto& [name, version] : versions) names.push_back(name);
   return names;
+}
+
+/// The first node that takes a float to its bits, or bits to a float; `none` if there is none.
+Id find_bitcast(const KernelData& kernel, bool to_float) {
+  for (const Id id : kernel.nodes.keys()) {
+    const Node& node = kernel[id];
+    if (node.op == Op::bitcast && is_float(node.type) == to_float &&
+        kernel[node[0]].op != Op::stop_grad)
+      return id;
+  }
+  return Id::none;
 }
 
 }  // namespace
@@ -123,6 +136,7 @@ class OperatorTape::Recording {
       const KernelData& kernel = *step.kernel;
       Pass& pass = passes_.emplace_back(Pass{&step});
       bool is_varied = false;
+      bool has_bits = false;
       for (const SymbolId id : kernel.symbols.keys()) {
         // Every step has all the scalars.
         const bool is_unused =
@@ -130,10 +144,18 @@ class OperatorTape::Recording {
         if (!kernel[id].is_positional() || kernel[id].role == Role::out || is_unused) continue;
         const std::size_t version = pass.read[kernel[id].name] = current_.at(kernel[id].name);
         is_varied = is_varied || versions_[version].is_varied;
+        has_bits = has_bits || versions_[version].has_bits;
       }
+      if (const Id back = find_bitcast(kernel, true); has_bits && back != Id::none) {
+        throw KernelError{kernel.locate(back),
+                          "no gradient can pass through a float's bits; if none is wanted, use "
+                          "stop_grad on the float"};
+      }
+      has_bits = has_bits || (is_varied && find_bitcast(kernel, false) != Id::none);
       for (const Symbol& symbol : kernel.symbols) {
-        if (symbol.role == Role::out || symbol.role == Role::inout)
-          pass.written[symbol.name] = new_version(symbol, is_varied);
+        if (symbol.role != Role::out && symbol.role != Role::inout) continue;
+        pass.written[symbol.name] = new_version(symbol, is_varied);
+        versions_.back().has_bits = has_bits && is_integer(symbol.type.scalar);
       }
     }
     for (const SymbolId id : signature_.symbols.keys()) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "fetchop/expr/evaluate.hpp"
 
 namespace fetchop {
@@ -48,6 +50,11 @@ Shape NamedArguments::shape_of(const KernelData& kernel, SymbolId array) const {
   Shape shape;
   for (std::size_t at = 0; at < kernel[array].rank(); ++at)
     shape.push_back(values[kernel[array].extents[at]]);
+  if (std::ranges::any_of(shape, [](i64 extent) { return extent < 0; })) {
+    detail::refuse_arguments(kernel,
+                             fmt::format("with these arguments, '{}' would have the shape {}",
+                                         kernel[array].name, to_string(shape)));
+  }
   return shape;
 }
 

@@ -10,7 +10,8 @@ namespace {
 
 /// Goes through allocation, both kinds of transfer, a build, scratch, two steps and a callback.
 std::vector<u32> busy_program(Queue& queue, const Operator& op) {
-  std::vector<u32> counts(4);
+  // It must outlive launches that are left running by an error.
+  static std::vector<u32> counts(4);
   const auto borrowed = queue.borrow(counts);
   const Event cleared =
       queue.enqueue([](cl_command_queue) {}, {queue.enqueue([](cl_command_queue) {})});

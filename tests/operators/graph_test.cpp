@@ -188,6 +188,38 @@ TEST_F(Graphs, RefuseAGradientWhoseInputIsOverwritten) {
       HasSubstr("a later one changes its input 't'"));
 }
 
+TEST_F(Graphs, RefuseAGradientThroughBitsThatPassBetweenKernels) {
+  Graph g{"g"};
+  const Wire bits =
+      g.apply(map<f32>([](const auto& x) { return bitcast<u32>(x); }), {g.in<f32>("x", {"n"})});
+  g.output("y", g.apply(map<u32>([](const auto& x) { return bitcast<f32>(x); }), {bits}));
+  EXPECT_THAT(message_of<KernelError>([&] {
+                OperatorTape(queue, g.finish({.fuse = false}),
+                             {queue.upload({1.0F}), queue.allocate<f32>(1)});
+              }),
+              HasSubstr("no gradient can pass through a float's bits"));
+}
+
+TEST_F(Graphs, UpdateAPortTwiceThroughCellsThatRepeat) {
+  Graph g{"g"};
+  const Wire x = g.in<f32>("x", {"n"});
+  const Wire y = g.inout<f32>("y", {"n"});
+  for (int round = 0; round < 2; ++round)
+    g.add(merge_operator(type_of<f32>, 1, AtomicOp::add), {y, x});
+  const auto cell = queue.allocate<f32>(1);
+  g.finish().launch(queue, {queue.upload({1.0F, 2.0F}), cell.indexed(queue.upload({0, 0}))});
+  EXPECT_THAT(queue.download(cell), ElementsAre(6));
+}
+
+TEST_F(Graphs, DifferentiateAScan) {
+  const auto x = queue.upload({1.0F, 2.0F, 3.0F});
+  const auto dx = queue.allocate_like(x);
+  OperatorTape tape{queue, scan<f32>(), {x, queue.allocate_like(x), queue.allocate<f32>(1)}};
+  tape.forward();
+  tape.backward({named("sums", x), named("total", queue.upload({10.0F}))}, {named("x", dx)});
+  EXPECT_THAT(queue.download(dx), ElementsAre(16, 15, 13));
+}
+
 /// Connects operators on integers at random, over two domains.
 Graph random_graph(Dice& dice) {
   static const std::vector<Operator> unary{

@@ -136,6 +136,25 @@ TEST_F(Library, ScansAgreeWithTheHost) {
   EXPECT_THAT(got<f32>(inclusive(queue, {none<f32>()})[1]), ElementsAre(0));
 }
 
+TEST_F(Library, MeansAndScansOfShortFloatsSumInF32) {
+  const auto many = queue.upload(std::vector(3000, f16{1}));
+  EXPECT_EQ(static_cast<f32>(run<f16>(scan<f16>(), {many}).back()), 3000);
+  const auto large = queue.upload(std::vector(100, f16{1000}));
+  EXPECT_EQ(static_cast<f32>(run<f16>(scatter_reduce<f16, Reduce::mean>(),
+                                      {queue.allocate<i32>(100), large, named("bins", 1)})[0]),
+            1000);
+}
+
+TEST_F(Library, DepositWrapsFarPositionsExactlyAndServesOneNode) {
+  EXPECT_THAT(
+      run<f32>(deposit<f32, 1>(Boundary::periodic), {queue.upload({8388611.0F, -16777220.0F}),
+                                                     queue.upload({1.0F, 2.0F}), named("n0", 3)}),
+      ElementsAre(0, 2, 1));
+  EXPECT_THAT(
+      run<f32>(deposit<f32, 1>(), {queue.upload({0.0F}), queue.upload({2.0F}), named("n0", 1)}),
+      ElementsAre(2));
+}
+
 TEST_F(Library, CompactKeepsTheOrder) {
   const Operator above = compact<i32>([](const auto& x) { return x > 600; });
   for (const std::vector<i32>& x : {random_keys(1000), std::vector<i32>{}}) {

@@ -80,6 +80,27 @@ TEST_F(Gradients, GoThroughJaggedRowsAndAddToWhatIsThere) {
       are({102, 160, 140}, {65}));
 }
 
+TEST_F(Gradients, OnlyTheLastOfTwoStoresToACellGetsIt) {
+  for (const char* index : {"j * s", "j + atomic_dec(&c[i])"}) {
+    const std::string text = over_n("in x: f32[n], s: i32, out c: i32[n], out y: f32[n, 3]",
+                                    "for j in 0..3 { y[i, " + std::string{index} + "] = x[i]; }");
+    EXPECT_THAT(run(text, {reals({1}), 0, queue.allocate<i32>(1), queue.allocate<f32>({1, 3})},
+                    reals({1, 1, 1}).reshaped({1, 3}), {zeros("x", 1)}),
+                ElementsAre(ElementsAre(1)));
+  }
+}
+
+TEST_F(Gradients, GoThroughARunOfTicketsOfAnyLength) {
+  options.reproducible = true;
+  EXPECT_THAT(run(over_n("in x: f32[n], in copies: i32[n], out c: i32[1], out y: f32[m]",
+                         "let k = copies[i]; let t = atomic_add(&c[0], k); for j in 0..k { y[t + "
+                         "j] = x[i]; }"),
+                  {reals({1, 1, 1}), queue.upload({2, 0, 1}), queue.allocate<i32>(1),
+                   queue.allocate<f32>(3)},
+                  reals({1, 10, 100}), {zeros("x", 3)}),
+              ElementsAre(ElementsAre(11, 0, 100)));
+}
+
 TEST_F(Gradients, KinksGuardsAndStopsFollowTheRules) {
   const std::string text =
       over_n("in x: f32[n], out y: f32[n]",
@@ -118,6 +139,8 @@ TEST(GradientRefusals, NameTheLineAndTheCause) {
            {"y[atomic_inc(&c[0]) / 2] = x[i];", "two items may store to this cell"},
            {"let t = atomic_inc(&c[0]); y[t] = x[i]; y[t] = 1;", "may overwrite another"},
            {"let t = atomic_inc(&c[0]); for j in 0..2 { y[t] = x[j]; }", "may overwrite another"},
+           {"y[atomic_add(&c[0], i32(x[i] > 0))] = x[i];", "two items may store to this cell"},
+           {"y[atomic_inc(&c[0])] = x[i]; atomic_dec(&c[0]);", "two items may store to this cell"},
            {"y[keys[i]] *= x[i];", "only add and sub, only min, or only max"},
            {"y[0] += x[i]; atomic_max(&y[0], x[i]);", "only add and sub, only min, or only max"},
            {"z[i] = atomic_add(&y[0], x[i]);", "this old value depends on the order"},

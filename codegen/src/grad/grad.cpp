@@ -73,7 +73,7 @@ class Differentiator {
     for (const SymbolId id : source_.symbols.keys()) {
       if (!source_[id].is_array_parameter() || source_[id].is_read_only() || !active[id]) continue;
       written.push_back(id);
-      companions_[id].writes = classify_writes(source_, effects_[id]);
+      companions_[id].writes = classify_writes(source_, effects_, id);
       if (companions_[id].writes >= Writes::stores)
         result_.needs_distinct_cells.push_back(effects_[id].accesses.front());
     }

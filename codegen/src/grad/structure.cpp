@@ -44,7 +44,7 @@ class Structurer {
   }
 
   [[nodiscard]] bool ends_loop(Id jump, Id scope, bool is_target) const {
-    return is_loop(kernel_[scope].op) && !(is_target && kernel_[jump].op == Op::continue_);
+    return is_loop(kernel_[scope].op) && (!is_target || kernel_[jump].op != Op::continue_);
   }
 
   void for_each_left(Id jump, const std::function<void(Id, bool is_target)>& visit) const {

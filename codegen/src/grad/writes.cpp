@@ -13,7 +13,8 @@ constexpr int max_depth = 12;
 
 class Indices {
  public:
-  explicit Indices(const KernelData& kernel) : kernel_{kernel}, assigned_(kernel.nodes.size()) {
+  Indices(const KernelData& kernel, const PerSymbol<ArrayEffects>& effects)
+      : kernel_{kernel}, effects_{effects}, ranges_{kernel}, assigned_(kernel.nodes.size()) {
     for (const Id id : kernel.body()) {
       if (kernel[id].op == Op::assign) assigned_[kernel[id][0]] = true;
     }
@@ -22,7 +23,8 @@ class Indices {
   /// The atomic whose old value tells the store's cell from that of any other run of the store.
   [[nodiscard]] Id ticket_of(Id store) const {
     for (const Id index : of(store)) {
-      if (const Id ticket = ticket_in(index, index, 0); ticket != Id::none) return ticket;
+      const Id ticket = ticket_in(index, index, 0);
+      if (ticket != Id::none && is_given_once(ticket, store)) return ticket;
     }
     return Id::none;
   }
@@ -67,9 +69,19 @@ class Indices {
     if (id <= source) return id == source;
     const Node& node = kernel_[id];
     if (node.op == Op::for_) return false;
-    return node.op == Op::read || depth > max_depth ||
+    const bool reads_input = node.op == Op::load && kernel_[kernel_.array_of(id)].is_read_only();
+    return (!is_pure(node.op) && !reads_input) || depth > max_depth ||
            std::ranges::any_of(node.operands(),
                                [&](Id operand) { return may_depend(operand, source, depth + 1); });
+  }
+
+  /// A factor of zero would give every trip or ticket one cell. A ticket may be scaled by an
+  /// extent, as for rows of that length, which are then empty.
+  [[nodiscard]] bool can_scale(Id factor, Id source) const {
+    const Node& node = kernel_[plain(factor)];
+    const bool is_extent = node.op == Op::parameter && kernel_[node.symbol].role == Role::extent;
+    return kernel_.integer(factor).value_or(0) != 0 ||
+           (is_extent && kernel_[source].op == Op::atomic);
   }
 
   /// Whether `id` is `source`, scaled and shifted by what does not depend on it.
@@ -80,10 +92,26 @@ class Indices {
     if (node.op != Op::add && node.op != Op::sub && node.op != Op::mul) return false;
     return std::ranges::any_of(std::array<std::size_t, 2>{0, 1}, [&](std::size_t side) {
       const Id other = node[1 - side];
-      return (node.op == Op::mul ? is_launch_constant(kernel_, other)
-                                 : !may_depend(other, source)) &&
+      return (node.op == Op::mul ? can_scale(other, source) : !may_depend(other, source)) &&
              steps_with(node[side], source, depth + 1);
     });
+  }
+
+  /// Whether the counter moves on past this old value, and never comes back to it.
+  [[nodiscard]] bool is_given_once(Id ticket, Id store) const {
+    const Node& node = kernel_[ticket];
+    const auto goes_the_same_way = [&](Id access) {
+      const Node& other = kernel_[access];
+      return other.op == Op::atomic && info(other.atomic()).plain == info(node.atomic()).plain &&
+             (other[1] == Id::none || ranges_[other[1]].high > 0);
+    };
+    // A run of `count` cells that a loop fills may be empty.
+    const auto runs_over_amount = [&](Id loop) {
+      return kernel_[loop].op == Op::for_ && plain(kernel_[loop][1]) == plain(node[1]);
+    };
+    return std::ranges::all_of(effects_[kernel_.array_of(ticket)].accesses, goes_the_same_way) &&
+           (node[1] == Id::none || ranges_[node[1]].low > 0 ||
+            std::ranges::any_of(loops_around(store, ticket), runs_over_amount));
   }
 
   /// Looks in `part` of an index for a ticket that the whole steps with.
@@ -149,6 +177,8 @@ class Indices {
   }
 
   const KernelData& kernel_;
+  const PerSymbol<ArrayEffects>& effects_;
+  Ranges ranges_;
   PerNode<bool> assigned_;
 };
 
@@ -160,7 +190,9 @@ bool can_be_taken_back(const Node& access) {
 
 }  // namespace
 
-Writes classify_writes(const KernelData& kernel, const ArrayEffects& array) {
+Writes classify_writes(const KernelData& kernel, const PerSymbol<ArrayEffects>& effects,
+                       SymbolId written) {
+  const ArrayEffects& array = effects[written];
   if (!array.is_written()) return Writes::none;
   if (array.is_reduction() && array.family == Family::sum) return Writes::sums;
   if (array.is_reduction() && (array.family == Family::minimum || array.family == Family::maximum))
@@ -171,7 +203,7 @@ Writes classify_writes(const KernelData& kernel, const ArrayEffects& array) {
                        fmt::format("there is no gradient through '{}': {}",
                                    kernel[kernel.array_of(access)].name, cause)};
   };
-  const Indices indices{kernel};
+  const Indices indices{kernel, effects};
   const bool only_stores = array.load == Id::none && array.atomic == Id::none;
   if (array.owned) {
     if (only_stores && indices.first_overwrite(array.accesses, false) == Id::none)

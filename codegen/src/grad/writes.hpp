@@ -15,6 +15,7 @@ enum class Writes : u8 {
 };
 
 /// Throws a `KernelError` at an access that has no gradient.
-Writes classify_writes(const KernelData& kernel, const ArrayEffects& array);
+Writes classify_writes(const KernelData& kernel, const PerSymbol<ArrayEffects>& effects,
+                       SymbolId written);
 
 }  // namespace fetchop

@@ -38,8 +38,7 @@ class Fuser {
     for (auto& [array, shared] : arrays_) {
       if (!shared.is_passed_on()) continue;
       Term first{ir_.kernel()[array].type};
-      if (shared.made == nullptr) first = term::load(ir_, term::address(ir_, array, axes));
-      for (std::size_t at = 0; shared.made != nullptr && at < first.type.components(); ++at)
+      for (std::size_t at = 0; at < first.type.components(); ++at)
         first.parts[at] = ir_.constant(shared.made->contents[at]);
       shared.variables = term::variable(ir_, first);
       term::name(ir_, shared.variables, ir_.kernel()[array].name + "_own");

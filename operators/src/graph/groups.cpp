@@ -17,14 +17,14 @@ std::vector<const GraphNode*> live_nodes(const GraphState& graph) {
   std::set<SymbolId> needed{graph.outputs.begin(), graph.outputs.end()};
   needed.insert(graph.inputs.begin(), graph.inputs.end());
   std::vector<const GraphNode*> live;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+  std::for_each(graph.nodes.rbegin(), graph.nodes.rend(), [&](const GraphNode& node) {
     const auto is_wanted = [&](const auto& use) {
       return use.second.writes && needed.contains(use.first);
     };
-    if (std::ranges::none_of(node->uses, is_wanted)) continue;
-    for (const auto& [array, use] : node->uses) needed.insert(array);
-    live.push_back(&*node);
-  }
+    if (std::ranges::none_of(node.uses, is_wanted)) return;
+    for (const auto& [array, use] : node.uses) needed.insert(array);
+    live.push_back(&node);
+  });
   std::ranges::reverse(live);
   return live;
 }
@@ -74,7 +74,7 @@ bool can_join(const GraphState& graph, Group group, const GraphNode& node) {
   // Tickets are counted ahead, so nothing that may lead to them can read written memory.
   if (node.takes_tickets && std::ranges::any_of(group, &GraphNode::reads_its_writes)) return false;
   group.push_back(&node);
-  const bool has_tickets = std::ranges::any_of(group, &GraphNode::takes_tickets);
+  // An array that was there before may be a view whose cells repeat, or hold accumulators.
   const auto is_made_here = [&](SymbolId array) {
     return std::ranges::any_of(group, [&](const GraphNode* member) {
       return member->uses.contains(array) && member->uses.at(array).made != nullptr;
@@ -84,8 +84,7 @@ bool can_join(const GraphState& graph, Group group, const GraphNode& node) {
     for (const GraphNode* other : group) {
       if (one == other) continue;
       for (const SymbolId array : conflicts(*one, *other)) {
-        if (!one->uses.at(array).is_elementwise || (has_tickets && !is_made_here(array)))
-          return false;
+        if (!one->uses.at(array).is_elementwise || !is_made_here(array)) return false;
       }
     }
   }

@@ -25,7 +25,10 @@ bool is_elementwise(const KernelData& kernel, const Symbol& array, const ArrayEf
   }
   return std::ranges::all_of(effects.accesses, [&](Id access) {
     const Node& node = kernel[access];
-    return node.op != Op::atomic ? node.op != Op::update : info(node.atomic()).plain != Op::erased;
+    if (node.op != Op::atomic) return node.op != Op::update;
+    // At a tie, atomics and plain functions share a gradient differently.
+    const Op plain = info(node.atomic()).plain;
+    return plain != Op::erased && plain != Op::min && plain != Op::max;
   });
 }
 

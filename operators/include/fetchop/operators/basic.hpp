@@ -30,6 +30,21 @@ Operator map(Function function) {
   return Operator{k.finish()};
 }
 
+namespace detail {
+
+/// The type in which sums of `T` are kept.
+template <class T>
+using Wide = WithComponents<T, promoted(scalar_of<T>)>;
+
+/// The array with the components of `To`.
+template <class To, class From, std::size_t Rank = 1>
+Wire converted(Graph& g, const Wire& array) {
+  if (std::same_as<To, From>) return array;
+  return g.apply(map<From, Rank>([](const auto& x) { return cast<ComponentOf<To>>(x); }), {array});
+}
+
+}  // namespace detail
+
 /// `(in source[m], in indices[n], out gathered[n])`
 template <ElementType T, std::size_t Rank = 1, std::integral Key = i32>
 Operator gather() {

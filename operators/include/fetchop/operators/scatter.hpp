@@ -47,14 +47,13 @@ Operator scatter() {
 template <class T, std::size_t Rank>
 Operator means() {
   static_assert(is_float(scalar_of<T>), "a mean needs floats");
-  using Wide = HostType<promoted(scalar_of<T>)>;
+  using Number = ComponentOf<Wide<T>>;
   Builder k{"means"};
-  const auto sums = Rows<Rank>::template in<T>(k, "sums", "bins");
+  const auto sums = Rows<Rank>::template in<Wide<T>>(k, "sums", "bins");
   const auto counts = k.in<u32>("counts", {"bins"});
   const auto result = Rows<Rank>::template out<T>(k, "result", "bins");
   Rows<Rank>::parallel(k, "bins", [&](const Index& bin, const auto&... j) {
-    result(bin, j...) =
-        cast<ComponentOf<T>>(cast<Wide>(sums(bin, j...)) / cast<Wide>(max(counts[bin], 1)));
+    result(bin, j...) = cast<ComponentOf<T>>(sums(bin, j...) / cast<Number>(max(counts[bin], 1)));
   });
   return Operator{k.finish()};
 }
@@ -93,7 +92,9 @@ Operator scatter_reduce() {
     const Wire keys = g.in<Key>("keys", {"n"});
     const Wire values = detail::Rows<Rank>::template in<T>(g, "values", "n");
     const Feed bins = named("bins", g.extent("bins"));
-    const Wire combined = g.apply(detail::scatter<T, combine, Rank, Key>(), {keys, values, bins});
+    using Combined = std::conditional_t<How == Reduce::mean, detail::Wide<T>, T>;
+    const Wire combined = g.apply(detail::scatter<Combined, combine, Rank, Key>(),
+                                  {keys, detail::converted<Combined, T, Rank>(g, values), bins});
     if constexpr (How == Reduce::mean) {
       const Wire counts = g.apply(bincount<Key>(), {keys, bins});
       g.output("result", g.apply(detail::means<T, Rank>(), {combined, counts}));
@@ -129,10 +130,13 @@ Operator deposit(Boundary boundary = Boundary::checked) {
         };
         if (boundary == Boundary::checked) {
           // A position on the last node lies at the far end of the last cell.
-          const auto low = select(x == nodes - 1, x - 1, floor(x));
-          return corners(low, low + 1, x - low);
+          const auto is_last = x == nodes - 1;
+          const auto low = stop_grad(select(is_last, max(x - 1, 0), floor(x)));
+          return corners(low, select(is_last, x, low + 1), x - low);
         }
-        const auto low = floor(x) - floor((floor(x) + 0.5) / nodes) * nodes;
+        // The rest is exact. If the quotient is more than one off, it is out of range, and faults.
+        const auto rest = fma(-floor(floor(x) / nodes), nodes, floor(x));
+        const auto low = select(rest < 0, rest + nodes, select(rest >= nodes, rest - nodes, rest));
         return corners(low, select(low + 1 == nodes, 0, low + 1), x - floor(x));
       };
       const std::array<decltype(neighbours(0)), Dimensions> around{neighbours(Axis)...};

@@ -15,7 +15,10 @@ Operator scan_in_blocks(Scan kind) {
   static constexpr i64 block = 1024;
   const auto blocks_of = [](const InputArray<T>& x) { return (x.size() + (block - 1)) / block; };
   const auto each_in = [](Builder& k, const InputArray<T>& x, const Index& b, auto visit) {
-    k.for_(b * block, min(b * block + block, x.size()), visit);
+    k.for_(i64{0}, block, [&](const Index& place) {
+      const Index i = b * block + place;
+      k.if_(i < x.size(), [&] { visit(i); });
+    });
   };
   Graph g{"scan"};
   const Wire input = g.in<T>("x", {"n"});
@@ -68,7 +71,15 @@ Operator scan_in_blocks(Scan kind) {
 /// `(in x[n], out sums[n], out total[1])`
 template <ElementType T>
 Operator scan(Scan kind = Scan::inclusive) {
-  if constexpr (is_float(scalar_of<T>)) {
+  if constexpr (is_float(scalar_of<T>) && is_short(scalar_of<T>)) {
+    using Wide = detail::Wide<T>;
+    Graph g{"scan"};
+    const std::vector<Wire> wide =
+        g.add(scan<Wide>(kind), {detail::converted<Wide, T>(g, g.in<T>("x", {"n"}))});
+    g.output("sums", detail::converted<T, Wide>(g, wide[0]));
+    g.output("total", detail::converted<T, Wide>(g, wide[1]));
+    return g.finish();
+  } else if constexpr (is_float(scalar_of<T>)) {
     return detail::scan_in_blocks<T>(kind);
   } else {
     Builder k{"scan"};
@@ -88,6 +99,7 @@ Operator scan(Scan kind = Scan::inclusive) {
 /// What follows them in `kept` is unspecified.
 template <ElementType T, std::integral Count = u32, class Predicate>
 Operator compact(Predicate keeps) {
+  static_assert(sizeof(Count) >= 4, "a count needs 32 or 64 bits");
   Builder k{"compact"};
   const auto x = k.in<T>("x", {"n"});
   const auto count = k.out<Count>("count", {1});
