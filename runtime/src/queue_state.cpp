@@ -186,7 +186,11 @@ std::optional<Fault> QueueState::finish() {
     return std::pair{serial_, running_};
   }();
   // Rusticl's clFinish does not wait for what has been flushed already.
-  for (const cl::Event& event : running) event.wait();
+  for (const cl::Event& event : running) {
+    // A command that the caller has cancelled through its wait list has ended too.
+    const cl_int status = event.wait();
+    if (status != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) check(status, "run a launch");
+  }
   check(queue_.finish(), "finish the queue's commands");
   auto fault = fault_after(serial);
   if (!fault) {
