@@ -175,7 +175,7 @@ package() {
 # Builds some programs in a tree of their own, with a sanitizer's flags.
 instrument() {
   need_for_tests
-  need "libclang-rt-$llvm-dev"
+  need "libclang-rt-$llvm-dev" "llvm-$llvm"
   tree=build/$1
   configure -DFETCHOP_TESTS=ON "-DCMAKE_CXX_COMPILER=clang++-$llvm" \
     "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -gline-tables-only -fno-sanitize-recover=all -fsanitize=$2"
@@ -207,8 +207,9 @@ fuzz() {
   cp examples/*.fop tests/fuzz/*.fop "$tree/fop"
   build/bin/fetchop run examples/tally.fop 'keys=[0]' 'weights=[1]' limit=0 bins=2 \
     --save "sums=$tree/npy/sums.npy" --save "heavy=$tree/npy/heavy.npy" >/dev/null
-  printf '%s\n' fop npy | xargs -P "$jobs" -I {} "$tree/bin/fuzz_{}" "$tree/{}" -timeout=20 \
-    "-max_total_time=${1:-600}" "-artifact_prefix=$tree/{}-" -verbosity=0 -print_final_stats=1
+  printf '%s\n' fop npy | xargs -P "$jobs" -I {} env "$tree/bin/fuzz_{}" "$tree/{}" -timeout=20 \
+    "-max_total_time=${1:-600}" "-artifact_prefix=$tree/{}-" -verbosity=0 -print_funcs=0 \
+    -print_final_stats=1
 }
 
 soak() {
