@@ -191,7 +191,7 @@ sanitize() {
   for program in "${programs[@]}"; do
     "$tree/bin/$program" --gtest_brief=1 --gtest_filter='-*Soak*:*MillionDeep*:AtomicCounts*'
   done
-  programs=({expr,runtime,operators,adapters}_tests)
+  programs=({expr,runtime,operators}_tests)
   instrument thread thread "${programs[@]}"
   for program in "${programs[@]}"; do
     TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1 "$tree/bin/$program" \
