@@ -158,7 +158,7 @@ class Differentiator {
 
   void start_work(SymbolId id) {
     const Companions& array = companions_[id];
-    if (array.writes != Writes::owned && !(array.writes >= Writes::stores && inputs_[id])) return;
+    if (array.writes != Writes::owned && (array.writes < Writes::stores || !inputs_[id])) return;
     result_.adjoint.push_back(over_cells(id, "_start", [&](Place place) {
       const Val zero = constant(place.ir, Constant::from_real(source_[id].type.scalar, 0));
       const Val seed = outputs_[id] ? place.in(array.seed).get() : zero;
