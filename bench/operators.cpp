@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "data.hpp"
@@ -23,6 +24,11 @@ std::vector<Argument> as_they_are(Queue& /*queue*/, const Arrays& arrays) {
 
 /// Has `op` solve the workload. `arrange` makes its arguments from the workload's arrays.
 Workload through(Workload workload, const Operator& op, const Arrange& arrange = as_they_are) {
+  // The suite's maxima start at zero, and an operator's empty bins at minus infinity.
+  workload.is_right = [is_right = workload.is_right](Results& results) {
+    std::ranges::replace(results.front(), -std::numeric_limits<double>::infinity(), 0);
+    return is_right(results);
+  };
   workload.launcher = [=](Queue& queue, const Arrays& arrays, const LaunchOptions& options) {
     return [=, arguments = arrange(queue, arrays)]() mutable {
       op.launch(queue, arguments, options).wait();
