@@ -18,7 +18,7 @@ usage: ./do COMMAND
   sanitize        run tests under the address, undefined-behaviour and thread sanitizers
   fuzz [SECONDS]  fuzz the .fop and .npy readers, for ten minutes by default
   soak            make a million mixed launches, and check that memory stays flat
-  drivers         run the self-test and random kernels on PoCL 7.1 and Intel's CPU runtime
+  drivers         run the self-test and the device tests on PoCL 7.1 and Intel's CPU runtime
 TEXT
 }
 
@@ -152,7 +152,7 @@ drivers() {
     exit 1
   }
   build_everything
-  local driver prefix
+  local driver prefix program
   for driver in pocl=7.1 intel-opencl-rt; do
     prefix=$PWD/build/drivers/${driver%=*}
     [[ -d $prefix ]] || micromamba create -q -y -p "$prefix" -c conda-forge "$driver"
@@ -163,7 +163,9 @@ drivers() {
     "${inside[@]}" build/bin/fetchop selftest --target gpu
     # A vendor's target uses the subgroups and float atomics that pass their probes.
     "${inside[@]}" build/bin/fetchop selftest --target intel
-    "${inside[@]}" build/bin/random_tests --gtest_brief=1
+    for program in {runtime,operators,random}_tests; do
+      "${inside[@]}" "build/bin/$program" --gtest_brief=1
+    done
   done
 }
 

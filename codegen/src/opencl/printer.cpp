@@ -85,12 +85,16 @@ class CPrinter final : public Listing {
       stage.arguments.push_back(id);
     }
     syncs_global_ = analysis.has_barrier;
+    is_lone_lane_ = stage.lanes == 1;
     line(fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1)))", stage.lanes));
     const std::string head = fmt::format("void {}(", stage.name);
     open(fmt::format("{}{})", head,
                      parameters.empty() ? "void"
                                         : fmt::to_string(fmt::join(
                                               parameters, ",\n" + std::string(head.size(), ' ')))));
+    // PoCL 7 puts barriers into loops that it takes for uniform. In a group of one lane, it then
+    // runs twice whatever leads to a barrier under a condition.
+    if (is_lone_lane_) line("if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it");
     const auto is_real = [](const Node& node) { return is_float(node.type); };
     if (analysis.runs_in_chunks() && std::ranges::any_of(k.nodes, is_real))
       line(helpers_.map_constants() + "();");
@@ -334,6 +338,7 @@ class CPrinter final : public Listing {
       }
       case Op::declare: return print_declaration(node);
       case Op::barrier:
+        if (is_lone_lane_) return;
         return line(syncs_global_ ? "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
                                   : "barrier(CLK_LOCAL_MEM_FENCE);");
       case Op::for_: return print_for(id);
@@ -368,6 +373,7 @@ class CPrinter final : public Listing {
   std::set<Id> left_;
   std::set<std::string> labels_;
   bool syncs_global_ = false;
+  bool is_lone_lane_ = false;
   bool in_comment_ = false;
 };
 

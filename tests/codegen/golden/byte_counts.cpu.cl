@@ -24,6 +24,7 @@ void byte_counts_main(__global const uchar *restrict bytes,
                       const long n,
                       const long groups,
                       __global uint *restrict counts_copies) {
+  if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it
   const long group = (long)get_group_id(0);
   const long counts_copy = group * 288;
   for (long cell = 0; cell < 288; ++cell) {
@@ -101,6 +102,7 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 void byte_counts_merge(__global uint *restrict counts,
                        const long groups,
                        __global uint *restrict counts_copies) {
+  if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it
   for (long cell = 0; cell < 256; ++cell) {
     uint total = counts_copies[cell];
     for (long copy = 1; copy < groups; ++copy) {

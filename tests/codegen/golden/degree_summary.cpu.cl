@@ -28,6 +28,7 @@ void degree_summary_main(__global const uint *restrict out_degree,
                          const long groups,
                          __global uint *restrict largest_totals,
                          __global uint *restrict connected_totals) {
+  if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it
   const long group = (long)get_group_id(0);
   uint largest_partial[64];
   for (long at = 0; at < 64; ++at) {
@@ -126,6 +127,7 @@ void degree_summary_merge(__global uint *restrict largest,
                           const long groups,
                           __global uint *restrict largest_totals,
                           __global uint *restrict connected_totals) {
+  if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it
   uint total = 0;
   for (long at = 0; at < groups; ++at) {
     total = max(total, largest_totals[at]);

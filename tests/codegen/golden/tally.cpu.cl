@@ -51,6 +51,7 @@ void tally_fill(__global uint *restrict count,
                 __global long *restrict heavy,
                 const long n,
                 const long fill_groups) {
+  if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it
   const long group = (long)get_group_id(0);
   const long t = fill_groups - 1;
   const long chunk = (1 + t) / fill_groups;
@@ -82,6 +83,7 @@ void tally_main(__global const int *restrict keys,
                 __global int *restrict largest_copies,
                 __global uint *restrict fault,
                 const uint first_site) {
+  if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it
   fetchop_map_constants();
   const long group = (long)get_group_id(0);
   const long t = bins + 32;
@@ -192,6 +194,7 @@ void tally_merge(__global float *restrict sums,
                  const long largest_pitch,
                  __global int *restrict largest_copies,
                  const long merge_groups) {
+  if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it
   fetchop_map_constants();
   const long group = (long)get_group_id(0);
   const long chunk = (bins + (merge_groups - 1)) / merge_groups;
