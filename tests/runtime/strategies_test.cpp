@@ -49,6 +49,29 @@ TEST_F(Strategies, PartitionedUpdatesCrossPagesAndBuckets) {
   EXPECT_EQ(queue.download(got_largest), largest);
 }
 
+TEST_F(Strategies, CoresClaimTheBucketsOfSortedKeysAndShareThem) {
+  constexpr i32 cells = 270'000;
+  // Two cores meet in the middle bucket, one bucket is left to the merge, and keys go back.
+  std::vector<i32> keys = sorted(skewed_keys(9'000, 140'000));
+  for (i32 key = cells - 1; key > cells - 9'000; key -= 3) keys.push_back(key);
+  for (std::size_t i = 0; i < 999; ++i) keys.push_back(keys[i]);
+  std::vector<u32> counts(cells, 2);
+  std::vector<f32> sums(cells, -0.0F);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (i % 5 != 0) ++counts[static_cast<std::size_t>(keys[i])];
+    if (i % 3 == 0) sums[static_cast<std::size_t>(keys[i])] += 0.5F;
+  }
+  const Kernel kernel = parse_kernel(
+      over_n("in keys: i32[n], out counts: u32[m] = 2, inout sums: f32[m]",
+             "if i % 5 != 0 { counts[keys[i]] += 1; } if i % 3 == 0 { sums[keys[i]] += 0.5; }"));
+  const auto got_counts = queue.allocate<u32>(cells);
+  const auto got_sums = queue.upload(std::vector<f32>(cells, -0.0F));
+  const LaunchOptions options = on_cores(Strategy::partitioned);
+  queue.launch(kernel, queue.upload(keys), got_counts, got_sums, options);
+  EXPECT_EQ(queue.download(got_counts), counts);
+  EXPECT_EQ(bit_patterns(queue.download(got_sums)), bit_patterns(sums));
+}
+
 TEST_F(Strategies, TicketsSplitItemsBothWaysOverManyTiles) {
   const std::vector<i32> keys = skewed_keys(15'001, 10);
   const Kernel kernel = parse_kernel(

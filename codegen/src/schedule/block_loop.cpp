@@ -33,9 +33,11 @@ class BlockLoop final : public CoreLoop {
                   !frame.analysis.has_loops() && !updates_along_rows();
     if (!is_blocked_) return;
     changes_ = Cell::variable("changes", frame.number(0));
-    for (const auto& [array, tactic] : tactics) watched_ += tactic->watch_repeats(changes_);
-    stages_plain_ = can_stage() && is_worth_staging();
-    is_staged_ = stages_plain_ || (watched_ > 0 && can_stage());
+    const bool may_stage = can_stage();
+    for (const auto& [array, tactic] : tactics)
+      watched_ += tactic->watch_repeats(changes_, may_stage);
+    stages_plain_ = may_stage && is_worth_staging();
+    is_staged_ = stages_plain_ || (watched_ > 0 && may_stage);
     for (const auto& [array, tactic] : tactics) {
       if (is_staged_) tactic->prepare_staging();
     }

@@ -7,7 +7,6 @@
 namespace fetchop {
 namespace {
 
-constexpr i64 prefetch_distance = 512;
 constexpr i64 cache_line_bytes = 64;
 constexpr i64 max_prefetched_lines = 16;
 
@@ -32,14 +31,14 @@ void CoreLoop::each_item(Val begin, Val end, Step::Mode mode, const Body::Part& 
         [&](Val index) { item(index, {frame_.number(0), mode}, part); });
 }
 
-void CoreLoop::prefetch(Val block, i64 items) {
+void CoreLoop::prefetch(Val block, i64 items, i64 distance) {
   std::set<SymbolId> arrays;
   for (const Id address : find_streams(frame_)) {
     if (frame_.variant.arrays[kernel_[address].symbol].layout.is_contiguous())
       arrays.insert(kernel_[address].symbol);
   }
   std::vector<Val> ahead = outer_indices_;
-  ahead.push_back(block + prefetch_distance);
+  ahead.push_back(block + distance);
   for (const SymbolId array : arrays) {
     const std::vector<Val> extents = frame_.extents(array);
     const Val per_item = extents.size() > ahead.size()

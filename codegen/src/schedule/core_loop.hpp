@@ -21,8 +21,8 @@ class CoreLoop {
 
   void item(Val last_index, const Step& step, const Body::Part& part);
   void each_item(Val begin, Val end, Step::Mode mode, const Body::Part& part);
-  /// Prefetches the streams of the items that lie some way after a block of `items`.
-  void prefetch(Val block, i64 items);
+  /// Prefetches the streams of the items that lie `distance` after a block of `items`.
+  void prefetch(Val block, i64 items, i64 distance = 512);
 
   Frame& frame_;
   const KernelData& kernel_;

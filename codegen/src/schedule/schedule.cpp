@@ -34,6 +34,8 @@ class Scheduler {
       const std::optional<Val> merged =
           tactic != tactics_.end() ? tactic->second->merge_points() : std::nullopt;
       if (merged) merge_points.push_back(*merged);
+      if (const auto points = merged ? tactic->second->setup_points() : std::nullopt)
+        fill_points.push_back(*points);
       if (!frame_.needs_fill(id) || body_.fills(id) || (merged && tactic->second->fills()) ||
           frame_.is_filled_by_rounding(id))
         continue;
@@ -52,9 +54,13 @@ class Scheduler {
     if (!ahead.nodes.empty()) scan_groups = frame_.derive("scan_groups", frame_.number(1));
 
     Plan plan = frame_.seal();
-    if (fill_groups)
-      plan.stages.push_back(frame_.stage("fill", *fill_groups, frame_.plain_mapping(),
-                                         [&](const Grid& grid) { fill(grid, filled_first); }));
+    if (fill_groups) {
+      plan.stages.push_back(
+          frame_.stage("fill", *fill_groups, frame_.plain_mapping(), [&](const Grid& grid) {
+            fill(grid, filled_first);
+            for (const auto& [array, tactic] : tactics_) tactic->set_up(grid);
+          }));
+    }
     if (scan_groups) {
       plan.stages.push_back(frame_.stage("count", workers_.count, main_mapping(),
                                          [&](const Grid& grid) { count_ahead(grid, ahead); }));

@@ -1,10 +1,11 @@
 // Shared counters on a CPU core: count a tile's tickets, reserve them, and run the tile.
 //
 // Tickets mostly stand in a branch that depends on the data, and mispredicting it would cost more
-// than all the rest. So if the body ends in that branch, what comes before it only sorts the items
-// into a list for each side, without branching. Each side then runs over its list.
+// than all the rest. So if the body ends in that branch, what comes before it only sets a bit for
+// the side that each item takes, which vectorises. Each side then runs over its bits.
 
 #include "core_loop.hpp"
+#include "fetchop/expr/term.hpp"
 #include "slice.hpp"
 #include "streams.hpp"
 
@@ -12,6 +13,8 @@ namespace fetchop {
 namespace {
 
 constexpr i64 tile_items = 2048;
+constexpr int word_bits = 6;
+constexpr i64 word_items = i64{1} << word_bits;
 
 class TileLoop final : public CoreLoop {
  public:
@@ -19,14 +22,15 @@ class TileLoop final : public CoreLoop {
       : CoreLoop{frame, grid, body, tactics}, counting_{body.counting(Tactic::Counts::each_tile)} {
     find_sides();
     for (Side& side : sides_)
-      side.list = frame.declare("listed", Role::private_, Scalar::u16, tile_items + 1);
+      side.marks = frame.declare("marks", Role::private_, Scalar::u64, tile_items / word_items);
   }
 
  private:
   struct Side {
     Body::Part running;
     Body::Part counting;
-    SymbolId list = SymbolId::none;
+    /// A bit for each item of the tile.
+    SymbolId marks = SymbolId::none;
   };
 
   /// The `if` that the body ends in, or `none`.
@@ -39,7 +43,7 @@ class TileLoop final : public CoreLoop {
   }
 
   /// Whether each counter whose old values go by index is used on one side of the branch alone.
-  [[nodiscard]] bool lists_keep_order() const {
+  [[nodiscard]] bool sides_keep_order() const {
     std::map<Id, bool> is_on_first_side;
     for (const Id id : body_.counting(Tactic::Counts::ahead).nodes) {
       if (kernel_[id].op != Op::atomic) continue;
@@ -57,7 +61,7 @@ class TileLoop final : public CoreLoop {
       return kernel_[id].op == Op::atomic && id < branch_;
     };
     if (branch_ == Id::none || std::ranges::any_of(counting_.nodes, is_early_ticket) ||
-        !lists_keep_order())
+        !sides_keep_order())
       return;
     std::vector<Id> markers{branch_};
     if (kernel_[kernel_[branch_].end].op == Op::else_) markers.push_back(kernel_[branch_].end);
@@ -91,44 +95,74 @@ class TileLoop final : public CoreLoop {
     }
   }
 
-  /// Runs what comes before the branch, and returns the lengths of the lists.
-  std::vector<Val> sort_into_lists(Val tile, Val end) {
-    std::vector<Cell> lengths;
+  /// Runs what comes before the branch, and notes in a word of each side which items take it.
+  void mark_word(Val word, Val first, Val items) {
+    std::vector<Cell> masks;
     for (std::size_t side = 0; side < sides_.size(); ++side)
-      lengths.push_back(Cell::variable("length", frame_.number(0)));
+      masks.push_back(Cell::variable("mask", integer(frame_.ir(), 0, Scalar::u64)));
     Body::Part before = body_.whole();
     std::erase_if(before.nodes, [&](Id id) { return id >= branch_; });
-    before.epilogue = [&] {
-      const Val place =
-          (Val{frame_.ir(), frame_.rewriter()[kernel_.axes.back()]} - tile).to(Scalar::u16);
-      const Val condition{frame_.ir(), frame_.rewriter()[kernel_[branch_][0]]};
-      for (std::size_t side = 0; side < sides_.size(); ++side) {
-        const Val length = lengths[side].get();
-        Cell::at(sides_[side].list, length).set(place);
-        lengths[side].set(length + (side == 0 ? condition : !condition).to(length.type()));
-      }
+    const auto mark_item = [&](Val place) {
+      before.epilogue = [&] {
+        const Val condition{frame_.ir(), frame_.rewriter()[kernel_[branch_][0]]};
+        for (std::size_t side = 0; side < sides_.size(); ++side) {
+          const Val bit = (side == 0 ? condition : !condition).to(Scalar::u64);
+          const Val placed = bit << place.to(Scalar::u64);
+          masks[side].set(masks[side].get() | placed);
+        }
+      };
+      item(first + place, {frame_.number(0)}, before);
     };
-    in_blocks(tile, end, [&](Val index) { item(index, {frame_.number(0)}, before); }, true);
-    std::vector<Val> values;
-    for (const Cell& length : lengths) values.push_back(length.get());
-    return values;
+    count("place", items, mark_item, items.fixed() ? Hint::vectorise : Hint::none);
+    for (std::size_t side = 0; side < sides_.size(); ++side)
+      Cell::at(sides_[side].marks, word).set(masks[side].get());
+  }
+
+  void mark_tile(Val tile, Val items) {
+    const Val whole_words = (items >> word_bits).named("whole_words");
+    count("word", whole_words, [&](Val word) {
+      const Val first = (tile + word * word_items).named("first");
+      mark_word(word, first, frame_.number(word_items));
+    });
+    const Val rest = (items & (word_items - 1)).named("rest");
+    when(rest.differs(0), [&] { mark_word(whole_words, tile + (items - rest), rest); });
+  }
+
+  void each_marked(const Side& side, Val tile, Val items, Step::Mode mode) {
+    IrBuilder& ir = frame_.ir();
+    const Body::Part& part = mode == Step::Mode::counting ? side.counting : side.running;
+    if (part.nodes.empty()) return;
+    count("word", (items + (word_items - 1)) >> word_bits, [&](Val word) {
+      const Val first = (tile + word * word_items).named("first");
+      // Fetching the next tile now overlaps its reads with this one's writes.
+      if (mode == Step::Mode::plain && &side == &sides_.front())
+        prefetch(first, word_items, tile_items);
+      const Cell left = Cell::variable("left", Cell::at(side.marks, word).get());
+      ir.begin_loop();
+      const Val marks = left.get();
+      ir.break_unless(marks.differs(0));
+      const Val place{ir, term::apply(ir, Op::ctz, {term::of(ir, marks)})[0]};
+      left.set(marks & marks.wrapping(Op::sub, 1));
+      item(first + place.to(first.type()), {frame_.number(0), mode}, part);
+      ir.end();
+    });
   }
 
   /// A loop that is unrolled if the body is small.
-  void in_blocks(Val begin, Val end, const std::function<void(Val)>& visit, bool streams) {
+  void in_blocks(Val begin, Val end, const std::function<void(Val)>& visit) {
     constexpr i64 block_items = 16;
     constexpr std::size_t max_unrolled_nodes = 40;
     if (kernel_.body().size() <= max_unrolled_nodes && !frame_.analysis.has_loops()) {
       const Val blocks_end = end - ((end - begin) & (block_items - 1));
       count("block", begin, blocks_end, end.like(block_items), [&](Val block) {
-        if (streams) prefetch(block, block_items);
+        prefetch(block, block_items);
         count(
             "place", frame_.number(block_items), [&](Val place) { visit(block + place); },
             Hint::unroll);
       });
       begin = blocks_end;
     }
-    count(streams ? last_axis_name(kernel_) : "at", begin, end, end.like(1), visit);
+    count(last_axis_name(kernel_), begin, end, end.like(1), visit);
   }
 
   void run(Val begin, Val end) override {
@@ -137,35 +171,23 @@ class TileLoop final : public CoreLoop {
       if (sides_.empty()) {
         if (counting_.nodes.empty()) {
           const auto visit = [&](Val index) { item(index, {frame_.number(0)}, body_.whole()); };
-          return in_blocks(tile, tile_end, visit, true);
+          return in_blocks(tile, tile_end, visit);
         }
         each_item(tile, tile_end, Step::Mode::counting, counting_);
         reserve();
         return each_item(tile, tile_end, Step::Mode::plain, body_.whole());
       }
-      const std::vector<Val> lengths = sort_into_lists(tile, tile_end);
-      const auto listed = [&](std::size_t side, Val at) {
-        return tile + Cell::at(sides_[side].list, at).get().to(tile.type());
-      };
-      for (std::size_t side = 0; side < sides_.size(); ++side) {
-        if (counting_.nodes.empty()) continue;
-        count("at", lengths[side], [&](Val at) {
-          item(listed(side, at), {frame_.number(0), Step::Mode::counting}, sides_[side].counting);
-        });
-      }
+      const Val items = (tile_end - tile).named("items");
+      mark_tile(tile, items);
+      for (const Side& side : sides_) each_marked(side, tile, items, Step::Mode::counting);
       reserve();
-      for (std::size_t side = 0; side < sides_.size(); ++side) {
-        in_blocks(
-            frame_.number(0), lengths[side],
-            [&](Val at) { item(listed(side, at), {frame_.number(0)}, sides_[side].running); },
-            false);
-      }
+      for (const Side& side : sides_) each_marked(side, tile, items, Step::Mode::plain);
     });
   }
 
   Body::Part counting_;
   Id branch_ = Id::none;
-  /// Empty if the items are not sorted into lists.
+  /// Empty if the items are not sorted into sides.
   std::vector<Side> sides_;
 };
 

@@ -52,12 +52,28 @@ Id CoreScatter::update(Id site, const Node& atomic, const Step& step) {
   return Id::none;
 }
 
+Val CoreScatter::is_made(Id site, Val cell) {
+  return is_optional(site) ? cell < spare_cells().to(Scalar::u32)
+                           : constant(frame_.ir(), Constant::of(true));
+}
+
+Val CoreScatter::staged_partial(Id site, Val place) {
+  const SymbolId partials = staged_.at(site).partials;
+  if (partials != SymbolId::none) return Cell::at(partials, place).get();
+  const Val made = is_made(site, staged_cell(site, place));
+  const Val partial = fixed_partial(site).value();
+  return made.pick(partial, reduction_.identity(frame_.ir()));
+}
+
+void CoreScatter::commit_site(Id site, Val place) {
+  const Val cell = staged_cell(site, place).to(frame_.index_type());
+  // What a spare cell gets does not matter.
+  const std::optional<Val> fixed = fixed_partial(site);
+  deliver(cell, fixed ? *fixed : staged_partial(site, place));
+}
+
 void CoreScatter::commit(Val place) {
-  for (const auto& [site, staged] : staged_) {
-    const Val cell = Cell::at(staged.cells, place).get().to(frame_.index_type());
-    deliver(cell, staged.partials == SymbolId::none ? fixed_partial(site).value()
-                                                    : Cell::at(staged.partials, place).get());
-  }
+  for (const Id site : frame_.sites(array_)) commit_site(site, place);
 }
 
 }  // namespace fetchop

@@ -18,6 +18,9 @@ class CoreScatter : public Tactic {
   CoreScatter(Frame& frame, SymbolId array)
       : frame_{frame}, array_{array}, reduction_{frame.analysis, array} {}
 
+  /// Each has a form of its own for repeating keys, with two registers.
+  static constexpr std::size_t max_watched_sites = 8;
+
   virtual void deliver(Val cell, Val partial) = 0;
   /// The first of `padding_cells` cells that take updates which are to have no effect.
   virtual Val spare_cells() = 0;
@@ -29,10 +32,24 @@ class CoreScatter : public Tactic {
   /// The partial of a site whose operand is a constant.
   std::optional<Val> fixed_partial(Id site);
 
+  // A staged block.
+  /// A `u32`, which is a spare cell for an update that the item has left out.
+  [[nodiscard]] Val staged_cell(Id site, Val place) const {
+    return Cell::at(staged_.at(site).cells, place).get();
+  }
+  Val is_made(Id site, Val cell);
+  /// The identity for an update that the item has left out.
+  Val staged_partial(Id site, Val place);
+  void commit_site(Id site, Val place);
+  void each_place(const std::function<void(Val)>& visit, Hint hint = Hint::none) {
+    count("place", frame_.number(staged_items), visit, hint);
+  }
+
   Frame& frame_;
   SymbolId array_;
   Reduction reduction_;
 
+ private:
   struct Staged {
     SymbolId cells;
     /// `none` for a fixed partial.

@@ -3,6 +3,9 @@
 // Each core appends its updates to the bucket of their cell. A bucket is a chain of pages, last
 // page first, so no counting pass is needed. The merge then gives each bucket to one core, whose
 // slice of the array stays in cache.
+//
+// Sorted keys stay in one bucket anyway. The first core to have a whole block there claims the
+// bucket, and updates that slice of the array in place.
 
 #include "core_scatter.hpp"
 
@@ -16,6 +19,8 @@ constexpr int page_bits = 10;
 constexpr i64 page_entries = i64{1} << page_bits;
 /// The hardware does not follow so many streams of writes.
 constexpr i64 prefetched_entries = 32;
+/// What a block that spans buckets counts as, so that a quarter of them may.
+constexpr i64 changes_of_spread_block = 8;
 
 class Partitioned final : public CoreScatter {
  public:
@@ -38,6 +43,7 @@ class Partitioned final : public CoreScatter {
     const Val all_pages = workers.count.formula * pages_.formula;
     cursors_ = frame.scratch(frame.name(array, "_cursors"), Scalar::i64,
                              workers.count.formula * (buckets_.formula + padding_cells));
+    owners_ = frame.scratch(frame.name(array, "_owners"), Scalar::u32, buckets_.formula + 1);
     links_ = frame.scratch(frame.name(array, "_links"), Scalar::i64, all_pages);
     places_ = frame.scratch(frame.name(array, "_places"), Scalar::u16, all_pages * page_entries);
     if (!common_partial_)
@@ -45,7 +51,15 @@ class Partitioned final : public CoreScatter {
           frame.scratch(frame.name(array, "_entries"), reduction_.type(), all_pages * page_entries);
   }
 
+  std::optional<Val> setup_points() override { return frame_.number(1); }
+  void set_up(const Grid& grid) override {
+    grid.sweep(
+        std::array{buckets_.value + 1},
+        [&](std::span<const Val> bucket) { Cell::at(owners_, bucket[0]).set(nobody()); }, "bucket");
+  }
+
   void open(const Grid& grid) override {
+    own_mark_ = (grid.group + 1).to(Scalar::u32);
     const Val first_page = (grid.group * pages_.value).named("first_page");
     own_cursors_ = first_cursor(grid.group).named(frame_.name(array_, "_own"));
     count("bucket", buckets_.value + 1, [&](Val bucket) {
@@ -56,6 +70,23 @@ class Partitioned final : public CoreScatter {
     free_page_ = Cell::variable(frame_.name(array_, "_free_page"), first_page + buckets_.value + 1);
   }
 
+  i64 watch_repeats(const Cell& changes, bool is_staged) override {
+    const std::vector<Id>& sites = frame_.sites(array_);
+    if (!is_staged || sites.size() > max_watched_sites) return 0;
+    for (const Id site : sites) {
+      stays_[site] = {Cell::variable(frame_.name(array_, "_bucket"), frame_.number(-1)),
+                      Cell::variable(frame_.name(array_, "_is_own"),
+                                     constant(frame_.ir(), Constant::of(false)))};
+    }
+    changes_ = changes;
+    return std::ssize(sites);
+  }
+
+  bool commit_repeating() override {
+    for (const auto& [site, stay] : stays_) commit_nearby(site, stay);
+    return !stays_.empty();
+  }
+
   std::optional<Val> merge_points() override { return buckets_.formula; }
   [[nodiscard]] bool fills() const override { return true; }
 
@@ -63,13 +94,8 @@ class Partitioned final : public CoreScatter {
     grid.sweep(
         std::array{buckets_.value},
         [&](std::span<const Val> bucket) {
+          fill_if_unowned(bucket[0], Cell::at(owners_, bucket[0]).get());
           const Val first = (bucket[0] * bucket_cells).named("first");
-          const Val end = (first + bucket_cells).at_most(frame_.cells(array_));
-          if (frame_.needs_fill(array_)) {
-            count("cell", first, end, end.like(1), [&](Val cell) {
-              frame_.cell_at(array_, cell).set(frame_.initial_value(array_, cell));
-            });
-          }
           count("worker", workers_, [&](Val worker) {
             apply_chain(Cell::at(cursors_, first_cursor(worker) + bucket[0]).get(), first);
           });
@@ -78,6 +104,67 @@ class Partitioned final : public CoreScatter {
   }
 
  private:
+  /// The bucket that a site's last block lay in, and whether this core owns it.
+  struct Stay {
+    Cell bucket;
+    Cell is_own;
+  };
+
+  Val nobody() { return integer(frame_.ir(), 0, Scalar::u32); }
+
+  void fill_if_unowned(Val bucket, Val owner) {
+    if (!frame_.needs_fill(array_)) return;
+    when(owner.equals(nobody()), [&] {
+      const Val first = (bucket * bucket_cells).named("first");
+      const Val end = (first + bucket_cells).at_most(frame_.cells(array_));
+      count("cell", first, end, end.like(1), [&](Val cell) {
+        frame_.cell_at(array_, cell).set(frame_.initial_value(array_, cell));
+      });
+    });
+  }
+
+  void move_to(const Stay& stay, Val bucket) {
+    const Val owner =
+        Cell::at(owners_, bucket).atomic(AtomicOp::cmpxchg, {nobody(), own_mark_}).named("owner");
+    fill_if_unowned(bucket, owner);
+    stay.bucket.set(bucket);
+    const Val was_free = owner.equals(nobody());
+    stay.is_own.set(was_free | owner.equals(own_mark_));
+  }
+
+  void commit_nearby(Id site, const Stay& stay) {
+    // Spare cells lie above all others.
+    const Cell lowest = Cell::variable("lowest", nobody().like(narrow_limit * 2));
+    const Cell highest = Cell::variable("highest", nobody());
+    each_place(
+        [&](Val place) {
+          const Val cell = staged_cell(site, place);
+          lowest.set(lowest.get().at_most(cell));
+          const Val made = is_made(site, cell).pick(cell, 0);
+          highest.set(highest.get().at_least(made));
+        },
+        Hint::vectorise);
+    const Val first = lowest.get();
+    const Val bucket = (first >> bucket_bits).to(frame_.index_type()).named("bucket");
+    const Val is_near = ((first ^ highest.get()) >> bucket_bits).equals(0).named("is_near");
+    when(
+        is_near, [&] { when(bucket.differs(stay.bucket.get()), [&] { move_to(stay, bucket); }); },
+        [&] { changes_.set(changes_.get() + changes_of_spread_block); });
+    const auto in_place = [&](Val place) {
+      const Val staged = staged_cell(site, place);
+      const Val number = is_made(site, staged).pick(staged, first);
+      apply(number.to(frame_.index_type()), staged_partial(site, place));
+    };
+    when(
+        is_near & stay.is_own.get(), [&] { each_place(in_place); },
+        [&] { each_place([&](Val place) { commit_site(site, place); }); });
+  }
+
+  void apply(Val number, Val partial) {
+    const Cell cell = frame_.cell_at(array_, number);
+    cell.set(reduction_.apply(cell.get(), partial));
+  }
+
   [[nodiscard]] Val first_cursor(Val worker) const {
     return worker * (buckets_.value + padding_cells);
   }
@@ -114,11 +201,8 @@ class Partitioned final : public CoreScatter {
     count("entry", filled.get(), [&](Val entry) {
       Cell::at(places_, ahead + entry).prefetch();
       if (!common_partial_) Cell::at(partials_, ahead + entry).prefetch();
-      const Cell cell = frame_.cell_at(
-          array_, first_cell + Cell::at(places_, start + entry).get().to(first_cell.type()));
-      const Val partial =
-          common_partial_ ? *common_partial_ : Cell::at(partials_, start + entry).get();
-      cell.set(reduction_.apply(cell.get(), partial));
+      const Val number = first_cell + Cell::at(places_, start + entry).get().to(first_cell.type());
+      apply(number, common_partial_ ? *common_partial_ : Cell::at(partials_, start + entry).get());
     });
     filled.set(cursor.like(page_entries));
     ir.end();
@@ -130,11 +214,16 @@ class Partitioned final : public CoreScatter {
   Frame::Derived buckets_{};
   Frame::Derived pages_{};
   SymbolId cursors_ = SymbolId::none;
+  /// For each bucket, the mark of the core that has claimed it.
+  SymbolId owners_ = SymbolId::none;
   SymbolId links_ = SymbolId::none;
   SymbolId places_ = SymbolId::none;
   SymbolId partials_ = SymbolId::none;
   Val own_cursors_;
+  Val own_mark_;
   Cell free_page_;
+  std::map<Id, Stay> stays_;
+  Cell changes_;
 };
 
 }  // namespace

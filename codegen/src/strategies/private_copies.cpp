@@ -8,8 +8,6 @@
 namespace fetchop {
 namespace {
 
-/// Each needs two registers.
-constexpr std::size_t max_watched_sites = 8;
 constexpr i64 fold_lanes = 8;
 /// Past this, the copies together fall out of a typical last-level cache.
 constexpr i64 cached_bytes = 20 << 20;
@@ -25,7 +23,7 @@ class PrivateCopies final : public CoreScatter {
           [&](Val cell) { copies_.at(start_, cell).set(identity()); });
   }
 
-  i64 watch_repeats(const Cell& changes) override {
+  i64 watch_repeats(const Cell& changes, bool /*is_staged*/) override {
     const std::vector<Id>& sites = frame_.sites(array_);
     if (sites.size() > max_watched_sites) return 0;
     for (const Id site : sites)
@@ -90,28 +88,15 @@ class PrivateCopies final : public CoreScatter {
 
   /// A block that has one cell throughout is folded by vector code.
   void commit_run(Id site, const Run& run) {
-    const Staged& staged = staged_.at(site);
-    const Val items = frame_.number(staged_items);
-    const auto cell_at = [&](Val place) { return Cell::at(staged.cells, place).get(); };
-    const auto is_made = [&](Val cell) {
-      return is_optional(site) ? cell < spare_cells().to(Scalar::u32)
-                               : constant(frame_.ir(), Constant::of(true));
-    };
     const auto leaves_run = [&](Val cell) {
       const Val differs = cell.differs(run.cell.get().to(Scalar::u32));
-      return differs & is_made(cell);
+      return differs & is_made(site, cell);
     };
-    const auto partial_at = [&](Val place) {
-      return staged.partials != SymbolId::none
-                 ? Cell::at(staged.partials, place).get()
-                 : is_made(cell_at(place)).pick(fixed_partial(site).value(), identity());
-    };
-    const auto each_place = [&](const std::function<void(Val)>& visit) {
-      count("place", items, visit, Hint::vectorise);
-    };
+    const auto partial_at = [&](Val place) { return staged_partial(site, place); };
     const auto fold = [&] {
       if (!is_float(reduction_.type()))
-        return each_place([&](Val place) { reduction_.accumulate(run.total, partial_at(place)); });
+        return each_place([&](Val place) { reduction_.accumulate(run.total, partial_at(place)); },
+                          Hint::vectorise);
       // The compiler may not regroup floats itself.
       const SymbolId lanes = frame_.declare("lanes", Role::private_, reduction_.type(), fold_lanes);
       count(
@@ -131,17 +116,19 @@ class PrivateCopies final : public CoreScatter {
       reduction_.accumulate(run.total, sums.back());
     };
     const auto one_by_one = [&] {
-      count("place", items, [&](Val place) {
-        const Val cell = cell_at(place);
+      each_place([&](Val place) {
+        const Val cell = staged_cell(site, place);
         when(leaves_run(cell), [&] { restart(run, cell.to(frame_.index_type())); });
         reduction_.accumulate(run.total, partial_at(place));
       });
     };
     const Cell strays = Cell::variable("strays", integer(frame_.ir(), 0, Scalar::u32));
-    each_place([&](Val place) {
-      const Val is_stray = leaves_run(cell_at(place));
-      strays.set(strays.get() | is_stray.to(Scalar::u32));
-    });
+    each_place(
+        [&](Val place) {
+          const Val is_stray = leaves_run(staged_cell(site, place));
+          strays.set(strays.get() | is_stray.to(Scalar::u32));
+        },
+        Hint::vectorise);
     when(strays.get().equals(0), fold, one_by_one);
   }
 

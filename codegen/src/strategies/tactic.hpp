@@ -25,7 +25,7 @@ struct Workers {
 struct Step {
   enum class Mode : u8 {
     plain,
-    repeating,  ///< neighbouring items probably update the same cells
+    repeating,  ///< neighbouring items probably update the same cells, or nearby ones
     staging,    ///< updates are only noted, and `commit` makes them
     counting,   ///< a run ahead of the real one, which adds up what tickets will take
   };
@@ -43,6 +43,11 @@ class Tactic {
   Tactic& operator=(const Tactic&) = delete;
   virtual ~Tactic() = default;
 
+  // The fill stage, for scratch that the groups of the main stage share.
+  /// How many work-items `set_up` can keep busy; empty if there is nothing to set up.
+  virtual std::optional<Val> setup_points() { return std::nullopt; }
+  virtual void set_up(const Grid& /*grid*/) {}
+
   // The main stage. On a GPU, barriers part the items from what comes before and after.
   virtual void open(const Grid& /*grid*/) {}
   virtual void before_item(const Step& /*step*/) {}
@@ -51,17 +56,17 @@ class Tactic {
   virtual Id update(Id site, const Node& atomic, const Step& step) = 0;
   virtual void close(const Grid& /*grid*/) {}
 
-  // The merge stage. A tactic that has one leaves its array alone until then.
+  // The merge stage. A tactic that has one leaves its array alone until then, unless it `fills`.
   /// How many work-items `merge` can keep busy; empty if there is nothing to merge.
   virtual std::optional<Val> merge_points() { return std::nullopt; }
   virtual void merge(const Grid& /*grid*/) {}
-  /// Whether `merge` also gives an `out` array its initial value.
+  /// Whether it also gives an `out` array its initial value.
   [[nodiscard]] virtual bool fills() const { return false; }
 
   // What the loop of a CPU core offers.
-  /// Readies `Mode::repeating`, which adds to `changes` whenever an update goes to another cell
-  /// than the one before. Returns how many updates an item it watches so.
-  virtual i64 watch_repeats(const Cell& /*changes*/) { return 0; }
+  /// Readies `Mode::repeating`, which adds to `changes` whenever updates move on from where the
+  /// ones before went. Returns how many updates an item it watches so.
+  virtual i64 watch_repeats(const Cell& /*changes*/, bool /*is_staged*/) { return 0; }
   [[nodiscard]] virtual bool can_stage() const { return false; }
   virtual void prepare_staging() {}
   virtual void commit(Val /*place*/) {}
