@@ -16,6 +16,9 @@ def speed_ups(lines):
         if "Over fastest peer" in cells:
             rows, column = [], cells.index("Over fastest peer")
         elif column and len(cells) > column and cells[column].endswith("x"):
+            # No peer is exact, so those rows compare unlike things.
+            if cells[1].startswith("exact"):
+                continue
             rows.append((cells[1], float(cells[column][:-1])))
     return rows
 

@@ -37,7 +37,9 @@ void add_list(CLI::App& command, const std::string& name, std::vector<std::strin
 void add_device_options(CLI::App& command, tools::Request& request) {
   command.add_option("--device", request.device, "The device, by number or part of its name")
       ->type_name("N|TEXT");
-  command.add_option("--target", request.target, "Generate code as for this kind of device")
+  command
+      .add_option("--target", request.target,
+                  "Generate code as for this kind of device; gpu where no device is used")
       ->check(one_of(architecture_names));
 }
 
@@ -58,7 +60,7 @@ CLI::App& add_kernel_command(CLI::App& app, const std::string& name, const std::
                    "The same bits on every run and device: exact sums, and tickets by index");
   if (name == "run") return command;
   add_list(command, "--layout", request.layouts, "name=KIND",
-           "strided, indexed, bucketed or indexed-bucketed");
+           "dense, strided, indexed, bucketed or indexed-bucketed");
   command.add_flag("--adjoint", request.adjoint, "Show the kernels of the adjoint instead");
   return command;
 }

@@ -10,6 +10,13 @@ namespace fetchop {
 /// In a narrow variant no size or offset exceeds this, which leaves `i32` room for a grid's stride.
 inline constexpr i64 narrow_limit = i64{1} << 30;
 
+inline constexpr i64 cache_line_bytes = 64;
+/// CPU drivers keep a whole group's private memory on one thread's stack.
+inline constexpr i64 max_private_bytes_per_group = 1 << 20;
+
+/// The bytes of the local arrays, private arrays or tables.
+i64 declared_bytes(const KernelData& kernel, Role role);
+
 /// The trips of a loop that is short, constant and plain enough to be written out.
 std::optional<i64> unrolled_trips(const KernelData& kernel, Id loop);
 
@@ -37,6 +44,11 @@ struct Analysis {
   /// In a form that `to_limbs` has made.
   std::vector<ExactSum> exact_sums;
 
+  struct Update {
+    SymbolId array;
+    /// No branch or jump can keep an item from it.
+    bool is_sure;
+  };
   /// A stretch of the body that runs some number of times an item: the body itself, or a loop.
   struct Region {
     Id marker;
@@ -44,8 +56,8 @@ struct Analysis {
     /// How many copies of it an item has once loops are unrolled; 0 inside a loop that stays.
     i64 copies = 1;
     i64 nodes = 0;
-    /// The arrays that the region's own atomics update, one entry an atomic.
-    std::vector<SymbolId> updates{};
+    /// One for each of the region's own atomics.
+    std::vector<Update> updates{};
   };
   /// Parents come before their children.
   std::vector<Region> regions;
@@ -59,6 +71,10 @@ struct Analysis {
 
   /// For each array whose old values are used: what stops its updates from being counted ahead.
   PerSymbol<Id> uncountable;
+
+  /// For each array: the last axis or a loop, if every access has it as the last index, as in
+  /// `sums[keys[i], j]`. Otherwise `none`.
+  PerSymbol<Id> row_counters;
 
   /// Whether any loop stays after unrolling.
   [[nodiscard]] bool has_loops() const {
@@ -95,8 +111,5 @@ struct Analysis {
     return options.scratch_bytes.value_or(target.memory_bytes / 4);
   }
 };
-
-/// Throws a `CapabilityError` if the target lacks something that the kernel needs.
-void require_capabilities(const Analysis& analysis, const Variant& variant);
 
 }  // namespace fetchop

@@ -25,6 +25,20 @@ struct Assumed {
   Situation situation;
   /// The sizes that had to be made up.
   std::vector<std::string> guesses{};
+
+  [[nodiscard]] std::string caveat() const {
+    return fmt::format("assuming {}; give the real sizes for the real choice",
+                       fmt::join(guesses, " "));
+  }
+
+  /// Sizes that were made up may not suit the kernel, and an error must then own up to them.
+  template <class Use>
+  auto with_caveat(Use use) const try {
+    return use(situation);
+  } catch (const ArgumentError& error) {
+    if (guesses.empty()) throw;
+    throw ArgumentError{fmt::format("{}\n{}", error.what(), caveat())};
+  }
 };
 
 Assumed assume(const KernelData& kernel, const Assumptions& assumptions) {
@@ -44,7 +58,7 @@ Assumed assume(const KernelData& kernel, const Assumptions& assumptions) {
 
   SizeBinder binder{kernel};
   for (const auto& [name, size] : assumptions.sizes)
-    binder.bind_scalar(parameter_named(kernel, name), {&size, 1});
+    binder.bind_scalar(parameter_named(kernel, name), size.components);
   Assumed assumed{{std::move(binder.scalars()), PerSymbol<Layout>(kernel.symbols.size())}};
   Situation& situation = assumed.situation;
   for (const SymbolId id : kernel.symbols.keys()) {
@@ -82,17 +96,18 @@ Assumed assume(const KernelData& kernel, const Assumptions& assumptions) {
 Plan generate(const Kernel& kernel, const Target& target, const CompileOptions& options,
               const Assumptions& assumptions) {
   const Generator generator{kernel, target, options};
-  return generator.plan(generator.choose(assume(*kernel, assumptions).situation));
+  return generator.plan(assume(*kernel, assumptions).with_caveat([&](const Situation& situation) {
+    return generator.choose(situation);
+  }));
 }
 
 std::string explain(const Kernel& kernel, const Target& target, const CompileOptions& options,
                     const Assumptions& assumptions) {
   const Assumed assumed = assume(*kernel, assumptions);
-  const std::string text = Generator{kernel, target, options}.explain(assumed.situation);
-  return assumed.guesses.empty()
-             ? text
-             : fmt::format("{}\nassuming {}; give the real sizes for the real choice\n", text,
-                           fmt::join(assumed.guesses, " "));
+  const std::string text = assumed.with_caveat([&](const Situation& situation) {
+    return Generator{kernel, target, options}.explain(situation);
+  });
+  return assumed.guesses.empty() ? text : fmt::format("{}\n{}\n", text, assumed.caveat());
 }
 
 }  // namespace fetchop

@@ -1,5 +1,7 @@
 #include "choice.hpp"
 
+#include <cmath>
+
 #include "strategies/strategies.hpp"
 #include "strategies/tiles.hpp"
 
@@ -18,9 +20,25 @@ Strategy best_of(const Verdicts& verdicts, const Case& subject) {
   if (forced && verdicts[static_cast<u8>(*forced)].is_legal()) return *forced;
   std::size_t best = 0;
   for (std::size_t at = 1; at < verdicts.size(); ++at) {
-    if (verdicts[at].is_legal() && verdicts[at].cost < verdicts[best].cost) best = at;
+    if (verdicts[at].is_legal() && verdicts[at].cost < verdicts[best].cost &&
+        at != static_cast<u8>(Strategy::serial))
+      best = at;
   }
   return static_cast<Strategy>(best);
+}
+
+/// What an array saves if the whole launch is `serial`. Real atomics count only where they are sure
+/// to be made, since a wrong guess leaves cores idle.
+double saving_if_serial(const Verdicts& verdicts, Strategy chosen, const Case& subject) {
+  const Verdict& serial = verdicts[static_cast<u8>(Strategy::serial)];
+  if (!serial.is_legal()) return -HUGE_VAL;
+  double cost = verdicts[static_cast<u8>(chosen)].cost;
+  if (chosen == Strategy::direct || chosen == Strategy::filtered) {
+    const double sure =
+        settles(subject.effects().family) ? 0 : subject.workload.arrays[subject.array].sure_updates;
+    cost *= sure / std::max(subject.updates(), 1.0);
+  }
+  return cost - serial.cost;
 }
 
 void bind_layouts(const Analysis& analysis, const Situation& situation, Variant& variant) {
@@ -50,13 +68,22 @@ void size_tiles(const Analysis& analysis, const Workload& workload, Variant& var
         any_large && is_tiled(id) && workload.arrays[id].cells <= small_tile_cells;
 }
 
+void make_serial(const Analysis& analysis, Variant& variant) {
+  variant.serial = true;
+  for (const SymbolId id : variant.arrays.keys()) {
+    if (analysis.effects[id].atomic == Id::none) continue;
+    variant.arrays[id].strategy = Strategy::serial;
+    variant.arrays[id].settles = false;
+  }
+}
+
 }  // namespace
 
 Variant choose_variant(const Analysis& analysis, const Situation& situation,
                        const Workload& workload, PerSymbol<Verdicts>* verdicts) {
   const auto ids = analysis.kernel.symbols.keys();
   Variant variant{.arrays = PerSymbol<Variant::Array>(ids.size()),
-                  .serial = assess_launch_for_serial(analysis, workload).is_legal(),
+                  .serial = starts_serial(analysis, workload),
                   .narrow = !analysis.runs_in_chunks() && workload.largest <= narrow_limit};
   bind_layouts(analysis, situation, variant);
   const bool any_overlap = std::ranges::any_of(situation.layouts, &Layout::overlaps);
@@ -67,6 +94,7 @@ Variant choose_variant(const Analysis& analysis, const Situation& situation,
     if (analysis.effects[id].family != Family::none && !analysis.target.is_cpu())
       variant.arrays[id].strategy = Strategy::local_copies;
   }
+  double saving = 0;
   for (bool settled = false; !settled;) {
     size_tiles(analysis, workload, variant);
     settled = true;
@@ -100,12 +128,15 @@ Variant choose_variant(const Analysis& analysis, const Situation& situation,
       }
       strategy = variant.serial ? Strategy::serial : best_of(opinions, subject);
       variant.arrays[id].settles = strategy == Strategy::private_copies && settles_early(subject);
+      saving += saving_if_serial(opinions, strategy, subject);
       scratch_left -= opinions[static_cast<u8>(strategy)].scratch_bytes;
       if (strategy == Strategy::local_copies)
         variant.windowed = variant.windowed || subject.cells() > subject.local_capacity;
       settled = settled && had_tile == has_tile(analysis, strategy);
     }
   }
+  if (!variant.serial && saving > 0 && saving > idle_cost(analysis, workload))
+    make_serial(analysis, variant);
   return variant;
 }
 

@@ -15,6 +15,10 @@ struct Workload {
     i64 widest = 0;
     /// An estimate that takes every branch, and guesses trip counts that depend on data.
     double updates = 0;
+    /// Those that stand under no branch and after no jump.
+    double sure_updates = 0;
+    /// The neighbouring scalars that are updated one after another.
+    double run = 1;
   };
 
   i64 items = 1;

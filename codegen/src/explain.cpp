@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "capabilities.hpp"
 #include "choice.hpp"
 #include "strategies/strategies.hpp"
 
@@ -52,6 +53,7 @@ std::string explain_choice(const Analysis& analysis, const Situation& situation,
                                               Values&&... values) {
     text += fmt::format(format, std::forward<Values>(values)...);
   };
+  const bool is_small = starts_serial(analysis, workload);
   bool has_atomics = false;
   for (const SymbolId id : kernel.symbols.keys()) {
     const ArrayEffects& effects = analysis.effects[id];
@@ -75,6 +77,8 @@ std::string explain_choice(const Analysis& analysis, const Situation& situation,
       print("  why: old values must go by index\n");
     } else if (analysis.is_forced(chosen)) {
       print("  why: it was asked for\n");
+    } else if (chosen == Strategy::serial && !is_small) {
+      print("  why: what other cores would save is less than what sharing the array would cost\n");
     } else if (chosen == Strategy::serial) {
       print(
           "  why: the launch is so small that a second work-item or stage would cost more than it "
@@ -89,10 +93,12 @@ std::string explain_choice(const Analysis& analysis, const Situation& situation,
       const bool is_relevant =
           row.suits(analysis.target) || analysis.is_forced(static_cast<Strategy>(other));
       if (other == static_cast<u8>(chosen) || !is_relevant ||
-          (chosen == Strategy::serial && verdicts[id][other].is_legal()))
+          (is_small && verdicts[id][other].is_legal()))
         continue;
-      print("  not {}: {}\n", strategy_names[other],
-            describe(kernel, verdicts[id][other], updates));
+      Verdict rejected = verdicts[id][other];
+      if (other == static_cast<u8>(Strategy::serial) && rejected.is_legal())
+        rejected = Verdict::refused("there is enough work for several cores");
+      print("  not {}: {}\n", strategy_names[other], describe(kernel, rejected, updates));
     }
   }
   if (!has_atomics) text += "\nit has no atomics\n";

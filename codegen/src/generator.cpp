@@ -1,5 +1,6 @@
 #include "fetchop/codegen/generator.hpp"
 
+#include "capabilities.hpp"
 #include "fetchop/expr/text.hpp"
 #include "forms.hpp"
 #include "opencl/program_text.hpp"

@@ -98,6 +98,7 @@ class Cell {
 };
 
 inline Val constant(IrBuilder& ir, Constant value) { return {ir, ir.constant(value)}; }
+inline Val truth(IrBuilder& ir, bool value) { return constant(ir, Constant::of(value)); }
 inline Val integer(IrBuilder& ir, i64 value, Scalar type) { return {ir, ir.literal(value, type)}; }
 
 /// Emits `if (condition) then`, or no branch at all for a constant.

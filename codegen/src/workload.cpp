@@ -71,7 +71,7 @@ Workload::Workload(const Analysis& analysis, const Situation& situation)
   workers =
       std::clamp<i64>((items + analysis.grain() - 1) / analysis.grain(), 1, analysis.max_workers());
 
-  const auto trips = [&](const Node& loop) {
+  const auto known_trips = [&](const Node& loop) -> std::optional<double> {
     if (loop.op == Op::for_ &&
         std::ranges::all_of(loop.operands(), [&](Id id) { return values.knows(id); }) &&
         values[loop[2]] != 0) {
@@ -82,8 +82,12 @@ Workload::Workload(const Analysis& analysis, const Situation& situation)
           std::min({values[loop[0]], values[loop[1]], values[loop[2]]}) >= 0)
         return std::max(0.0, std::ceil(length / static_cast<double>(values[loop[2]])));
     }
-    predictable = false;
-    return guessed_trips;
+    return std::nullopt;
+  };
+  const auto trips = [&](const Node& loop) {
+    const std::optional<double> known = known_trips(loop);
+    predictable = predictable && known.has_value();
+    return known.value_or(guessed_trips);
   };
   std::vector<double> runs;
   runs.reserve(analysis.regions.size());
@@ -91,7 +95,17 @@ Workload::Workload(const Analysis& analysis, const Situation& situation)
     runs.push_back(runs.empty() ? static_cast<double>(items)
                                 : runs[region.parent] * trips(kernel[region.marker]));
     steps += runs.back() * static_cast<double>(region.nodes);
-    for (const SymbolId array : region.updates) arrays[array].updates += runs.back();
+    for (const Analysis::Update& update : region.updates) {
+      arrays[update.array].updates += runs.back();
+      arrays[update.array].sure_updates += update.is_sure ? runs.back() : 0;
+    }
+  }
+  for (const SymbolId id : kernel.symbols.keys()) {
+    if (analysis.row_counters[id] == Id::none) continue;
+    const Node& counter = kernel[analysis.row_counters[id]];
+    const double elements = counter.op == Op::for_ ? known_trips(counter).value_or(1)
+                                                   : static_cast<double>(values[counter[1]]);
+    arrays[id].run = std::max(1.0, elements * static_cast<double>(kernel[id].type.components()));
   }
 }
 

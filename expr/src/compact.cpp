@@ -83,8 +83,8 @@ std::vector<Id> new_order(const KernelData& kernel) {
   PerNode<bool> is_early(kernel.nodes.size());
   for (const Id id : kernel.nodes.keys()) {
     const Node& node = kernel[id];
-    const bool can_move = !kernel.lowered && node.op <= Op::bitcast && is_integer(node.type) &&
-                          !kernel.may_fault(node);
+    const bool can_move =
+        !kernel.lowered && is_computed(node.op) && is_integer(node.type) && !kernel.may_fault(node);
     is_early[id] =
         id < kernel.launch || is_leaf(node.op) ||
         (can_move && std::ranges::all_of(

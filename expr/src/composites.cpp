@@ -61,7 +61,8 @@ class Writer {
       case Op::normalize: return normalize();
       case Op::cross: return cross();
       case Op::transpose: return transpose();
-      default: return matmul();
+      case Op::matmul: return matmul();
+      default: ir_.refuse(fmt::format("'{}' has no definition", info(op_).name));
     }
   }
 

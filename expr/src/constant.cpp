@@ -117,6 +117,22 @@ double Constant::real() const {
   }
 }
 
+Constant identity_of(AtomicOp merge, Scalar type) {
+  if (is_float(type)) {
+    const bool is_extremum = merge == AtomicOp::min || merge == AtomicOp::max;
+    // Adding +0 would turn a cell of -0 into +0.
+    return Constant::from_real(type, is_extremum              ? std::nan("")
+                                     : merge == AtomicOp::mul ? 1
+                                                              : -0.0);
+  }
+  switch (merge) {
+    case AtomicOp::min: return Constant::highest(type);
+    case AtomicOp::max: return Constant::lowest(type);
+    case AtomicOp::bit_and: return Constant::from_bits(type, ~u64{0});
+    default: return Constant::from_bits(type, merge == AtomicOp::mul ? 1 : 0);
+  }
+}
+
 std::string to_string(Constant constant) {
   if (constant.type() == Scalar::boolean) return constant.bits() != 0 ? "true" : "false";
   if (is_signed(constant.type())) return fmt::to_string(constant.integer());
@@ -129,8 +145,11 @@ std::string to_string(Constant constant) {
 
 std::optional<Literal> Literal::parse(std::string_view text) {
   if (text == "true" || text == "false") return text == "true";
-  if (text.starts_with('+')) text.remove_prefix(1);
-  if (auto integer = parse_integer(text)) return integer;
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  if (auto integer = parse_integer(text)) {
+    integer->is_minus_zero_ = text.starts_with('-') && integer->value_.bits() == 0;
+    return integer;
+  }
   const auto real = parse_whole<f64>(text);
   if (!real) return std::nullopt;
   Literal literal{*real};
@@ -143,6 +162,7 @@ std::optional<Constant> Literal::as(Scalar type) const {
   if ((from == Scalar::boolean) != (type == Scalar::boolean)) return std::nullopt;
   if (is_float(from) && !is_float(type)) return std::nullopt;
   if (type == Scalar::f32 && single_) return Constant::of(*single_);
+  if (is_float(type) && is_minus_zero_) return Constant::from_real(type, -0.0);
   const auto result = convert(type, value_);
   if (!result) return std::nullopt;
   const bool fits =

@@ -149,18 +149,11 @@ std::optional<Constant> evaluate(Op op, Scalar result, std::span<const Constant>
 }
 
 std::optional<i64> exactly(Op op, i64 a, i64 b) {
-  const auto x = static_cast<u64>(a);
-  const auto y = static_cast<u64>(b);
-  if (op == Op::mul) {
-    const auto product = static_cast<i64>(x * y);
-    const bool small = a == static_cast<i32>(a) && b == static_cast<i32>(b);
-    const bool fits =
-        small || a == 0 || (a == -1 ? b != std::numeric_limits<i64>::min() : product / a == b);
-    return fits ? std::optional{product} : std::nullopt;
-  }
-  const auto result = static_cast<i64>(op == Op::add ? x + y : x - y);
-  const bool should_fall = op == Op::add ? b < 0 : b > 0;
-  return (result < a) == should_fall ? std::optional{result} : std::nullopt;
+  i64 result = 0;
+  const bool overflows = op == Op::mul   ? __builtin_mul_overflow(a, b, &result)
+                         : op == Op::add ? __builtin_add_overflow(a, b, &result)
+                                         : __builtin_sub_overflow(a, b, &result);
+  return overflows ? std::nullopt : std::optional{result};
 }
 
 HostValues::HostValues(const KernelData& kernel, std::vector<Constant>& scalars)
@@ -171,7 +164,7 @@ HostValues::HostValues(const KernelData& kernel, std::vector<Constant>& scalars)
       values_[id] = node.constant();
     } else if (node.op == Op::parameter) {
       values_[id] = scalars[kernel[node.symbol].slot + node.detail];
-    } else if (node.op <= Op::bitcast) {
+    } else if (is_computed(node.op)) {
       std::array<Constant, 3> known;
       const std::span operands{known.data(), std::min(node.operands().size(), known.size())};
       bool complete = true;

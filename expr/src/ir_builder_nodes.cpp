@@ -146,7 +146,11 @@ Id& IrBuilder::numbering_slot(const Node& node) {
 
 /// An existing node with the same value, or `none`. May also shorten `node` in place.
 Id IrBuilder::simplified(Node& node) {
-  if (node.op > Op::bitcast) return Id::none;
+  if (!is_computed(node.op)) return Id::none;
+  // Analyses rely on this, also where a pass has put a constant in place of a parameter.
+  if ((node.op == Op::shl || node.op == Op::shr) && kernel_[node[1]].op == Op::constant)
+    node.slots[1] =
+        literal(kernel_[node[1]].bits % static_cast<u64>(bits_of(node.type)), Scalar::i32);
   const Node& first = kernel_[node[0]];
   if (node.op == Op::bitcast && first.op == Op::bitcast) node.slots[0] = first[0];
   if (node.op == Op::convert && first.op == Op::convert && is_integer(node.type) &&

@@ -16,6 +16,18 @@ std::string spelling(Op operation) {
   return fmt::format("'{}'", row.symbol.empty() ? row.name : row.symbol);
 }
 
+std::string mixed_types_cause(Op operation, Scalar first, Scalar second) {
+  const auto [lesser, greater] = std::ranges::minmax(
+      first, second, {}, [](Scalar type) { return std::pair{is_float(type), bytes_of(type)}; });
+  return fmt::format(
+      "{} needs operands of one type, but has {} and {}; convert one, as in {}(x){}",
+      spelling(operation), name_of(first), name_of(second),
+      name_of(is_float(greater) || bytes_of(greater) > bytes_of(lesser) ? greater : first),
+      lesser == Scalar::i32 && is_float(greater)
+          ? "; a variable that starts as 0, and not as 0.0, is an i32"
+          : "");
+}
+
 Node hinted(Node node, Hint hint) {
   node.detail = static_cast<u8>(hint);
   return node;
@@ -110,20 +122,12 @@ Id IrBuilder::apply(Op operation, std::span<const Id> operands, bool exact) {
     const Scalar needed = operand_type(operation, at, working);
     const Scalar given = use(operands[at]).type;
     if (given == needed || (needed == Scalar::none && is_integer(given))) continue;
-    if (needed == working) {
-      refuse(
-          fmt::format("{} needs operands of one type, but has {} and {}; convert one, as in {}(x)",
-                      spelling(operation), name_of(working), name_of(given), name_of(working)));
-    }
+    if (needed == working) refuse(mixed_types_cause(operation, working, given));
     refuse(fmt::format("operand {} of {} must be {}, not {}", at + 1, spelling(operation),
                        needed == Scalar::none ? "an integer" : name_of(needed), name_of(given)));
   }
   Node node = Node::make(operation, result_type(operation, working), operands);
   node.exact = exact && is_integer(working) && operation >= Op::mul && operation <= Op::sub;
-  if ((operation == Op::shl || operation == Op::shr) && kernel_[node[1]].op == Op::constant) {
-    node.slots[1] =
-        literal(kernel_[node[1]].bits % static_cast<u64>(bits_of(working)), Scalar::i32);
-  }
   return append(node);
 }
 

@@ -117,8 +117,7 @@ SymbolId IrBuilder::add_symbol(std::string_view name, Role role, Type type) {
                 .slot = kernel_.slots,
                 .position = position_};
   if (symbol.is_scalar()) kernel_.slots += type.components();
-  if (role == Role::out)
-    symbol.contents.assign(type.components(), Constant::from_bits(type.scalar, 0));
+  if (role == Role::out) symbol.contents.assign(type.components(), Constant::zero(type.scalar));
   declarations_.add(Id::none);
   return kernel_.symbols.add(std::move(symbol));
 }

@@ -21,7 +21,7 @@ i64 KernelData::lanes() const {
 
 std::optional<SymbolId> KernelData::find(std::string_view symbol_name) const {
   for (const SymbolId id : symbols.keys()) {
-    if (symbols[id].role <= Role::extent && symbols[id].name == symbol_name) return id;
+    if (symbols[id].is_bindable() && symbols[id].name == symbol_name) return id;
   }
   return std::nullopt;
 }

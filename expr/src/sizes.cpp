@@ -26,7 +26,7 @@ SymbolId parameter_named(const KernelData& kernel, std::string_view name) {
   if (const auto found = kernel.find(name)) return *found;
   std::vector<std::string_view> known;
   for (const Symbol& symbol : kernel.symbols) {
-    if (symbol.role <= Role::extent) known.push_back(symbol.name);
+    if (symbol.is_bindable()) known.push_back(symbol.name);
   }
   const std::string hint = suggestion(name, known);
   throw ArgumentError{
@@ -123,12 +123,11 @@ void SizeBinder::finish() {
   }
 }
 
-Shape SizeBinder::shape_of(SymbolId array) const {
-  std::vector<Constant> scalars = scalars_;
-  const HostValues values{kernel_, scalars};
+Shape shape_given(const KernelData& kernel, SymbolId array, std::vector<Constant> scalars) {
+  const HostValues values{kernel, scalars};
   Shape shape;
-  for (std::size_t at = 0; at < kernel_[array].rank(); ++at)
-    shape.push_back(values[kernel_[array].extents[at]]);
+  for (std::size_t at = 0; at < kernel[array].rank(); ++at)
+    shape.push_back(values[kernel[array].extents[at]]);
   return shape;
 }
 

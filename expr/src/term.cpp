@@ -87,8 +87,7 @@ Id scalar(const IrBuilder& ir, const Term& value, std::string_view what) {
 }
 
 Term zero(IrBuilder& ir, Type type) {
-  return build(ir, type,
-               [&](std::size_t) { return ir.constant(Constant::from_bits(type.scalar, 0)); });
+  return build(ir, type, [&](std::size_t) { return ir.constant(Constant::zero(type.scalar)); });
 }
 
 Term parameter(IrBuilder& ir, SymbolId symbol) {

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
+#include <unordered_map>
 
 #include "definition.hpp"
 #include "fetchop/expr/builder.hpp"
@@ -28,10 +30,22 @@ struct Strided {
   clblast::Transpose transpose = clblast::Transpose::kNo;
 };
 
+/// CLBlast reads its results too, and loads whole vectors, for which it takes a buffer to be
+/// aligned.
+bool is_ordinary(cl_mem buffer) {
+  constexpr std::uintptr_t widest_vector = 128;
+  cl_mem_flags flags = 0;
+  std::uintptr_t host = 0;
+  return clGetMemObjectInfo(buffer, CL_MEM_FLAGS, sizeof flags, &flags, nullptr) == CL_SUCCESS &&
+         clGetMemObjectInfo(buffer, CL_MEM_HOST_PTR, sizeof host, &host, nullptr) == CL_SUCCESS &&
+         (flags & CL_MEM_WRITE_ONLY) == 0 && host % widest_vector == 0;
+}
+
 std::optional<Strided> strided(const AnyArray& array) {
   const Layout& layout = array.layout();
   // CLBlast's kernels index with `int`, and it refuses an empty array.
-  if (layout.storage > Storage::strided || !layout.distinct || layout.exact || array.size() == 0)
+  if (layout.storage > Storage::strided || !layout.distinct || layout.exact || array.size() == 0 ||
+      !is_ordinary(array.handle()))
     return std::nullopt;
   const i64 unit = bytes_of(array.type().scalar);
   const Shape& shape = array.shape();
@@ -58,6 +72,28 @@ std::size_t extent(const AnyArray& array, std::size_t dimension) {
   return static_cast<std::size_t>(array.shape()[dimension]);
 }
 
+/// Before version 1.6.3, CLBlast's product is wrong with what some devices are tuned to.
+template <class T>
+bool multiplies_rightly(const Device& device) {
+  constexpr std::array version{CLBLAST_VERSION_MAJOR, CLBLAST_VERSION_MINOR, CLBLAST_VERSION_PATCH};
+  if (version >= std::array{1, 6, 3}) return true;
+  constexpr auto precision =
+      sizeof(T) == 4 ? clblast::Precision::kSingle : clblast::Precision::kDouble;
+  std::unordered_map<std::string, std::size_t> tuning;
+  return clblast::RetrieveParameters(device.handle(), "Xgemm", precision, tuning) ==
+             clblast::StatusCode::kSuccess &&
+         (tuning["GEMMK"] == 0 || tuning["MWG"] == tuning["NWG"]);
+}
+
+/// CLBlast never lets go of a context. With a queue left in it, the device's later queues use that
+/// one again, and no more pile up.
+void keep_context(const Queue& queue) {
+  static std::mutex mutex;
+  static std::map<cl_context, Queue> kept;
+  const std::scoped_lock lock{mutex};
+  kept.try_emplace(queue.context(), queue.handle());
+}
+
 using Call = std::function<clblast::StatusCode(std::span<const Strided>, cl_command_queue*)>;
 
 /// The last array is the result. With `clears`, it is zeroed first: CLBlast multiplies its old
@@ -73,6 +109,7 @@ std::optional<Event> call(Queue& queue, std::string_view name, const std::vector
       views.back().transpose != clblast::Transpose::kNo ||
       (clears && !result.layout().is_contiguous()))
     return std::nullopt;
+  keep_context(queue);
   const auto check = [name](int status) {
     if (status != 0)
       throw DeviceError{fmt::format("CLBlast's {} failed with the status {}", name, status),
@@ -128,7 +165,9 @@ Operator product(Transpose flip_a, Transpose flip_b, bool adds) {
     k.for_(0, k.extent("k"), [&](const Index& at) { sum += a(i, at) * b(at, j); });
     adds ? c(i, j) += sum : c(i, j) = sum;
   });
-  const auto run = [=](Queue& queue, const Arguments& given, const LaunchOptions& options) {
+  const auto run = [=](Queue& queue, const Arguments& given,
+                       const LaunchOptions& options) -> std::optional<Event> {
+    if (!multiplies_rightly<T>(queue.device())) return std::nullopt;
     const AnyArray left = matrix_of(given[0], flip_a);
     const AnyArray right = matrix_of(given[1], flip_b);
     return call(queue, "gemm", {left, right, array_of(given[2])}, !adds, options,
@@ -177,13 +216,15 @@ Operator gemv(Transpose a) {
         const AnyArray left = matrix_of(given[0], a);
         return call(queue, "gemv", {left, array_of(given[1]), array_of(given[2])}, true, options,
                     [&](auto v, auto* handle) {
-                      // It wants the extents of the matrix as it is stored.
-                      const std::size_t rows = v[0].transpose == clblast::Transpose::kYes ? 1 : 0;
-                      return clblast::Gemv<T>(clblast::Layout::kRowMajor, v[0].transpose,
-                                              extent(left, rows), extent(left, 1 - rows), 1,
-                                              v[0].buffer, v[0].offset, v[0].step, v[1].buffer,
-                                              v[1].offset, v[1].step, 1, v[2].buffer, v[2].offset,
-                                              v[2].step, handle);
+                      // Asked to transpose, it picks its kernel by the wrong extent, and may write
+                      // past `y`.
+                      const auto layout = v[0].transpose == clblast::Transpose::kYes
+                                              ? clblast::Layout::kColMajor
+                                              : clblast::Layout::kRowMajor;
+                      return clblast::Gemv<T>(layout, clblast::Transpose::kNo, extent(left, 0),
+                                              extent(left, 1), 1, v[0].buffer, v[0].offset,
+                                              v[0].step, v[1].buffer, v[1].offset, v[1].step, 1,
+                                              v[2].buffer, v[2].offset, v[2].step, handle);
                     });
       }});
 }

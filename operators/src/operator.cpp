@@ -41,6 +41,19 @@ class Launch {
     }
   }
 
+  std::string explain(const LaunchOptions& options) {
+    std::vector<std::string> parts;
+    parts.reserve(definition_.steps.size());
+    for (const detail::Step& step : definition_.steps) {
+      parts.push_back(
+          step.routine
+              ? fmt::format("{} runs in CLBlast, where that takes its arguments\n",
+                            step.kernel.name())
+              : queue_.explain(step.kernel, arguments_.of(step.kernel), step.adjusted(options)));
+    }
+    return fmt::to_string(fmt::join(parts, "\n"));
+  }
+
   Event run(LaunchOptions options) {
     if (workspace_->last() != nullptr) options.wait_for.push_back(workspace_->last());
     Chain chain;
@@ -98,14 +111,8 @@ Operator::Shapes Operator::infer_shapes(const Shapes& known,
     if (each.access == Access::scalar && is_float(each.type.scalar))
       binder.bind_scalar(parameter_named(signature, each.name), std::array{Literal{0}});
   }
-  for (const Argument& size : sizes) {
-    const SymbolId id = parameter_named(signature, size.name);
-    if (const auto* const array = std::get_if<AnyArray>(&size.value)) {
-      binder.bind_array(id, array->type(), array->shape());
-    } else {
-      binder.bind_scalar(id, std::get<std::vector<Literal>>(size.value));
-    }
-  }
+  for (const Argument& size : sizes)
+    bind_argument(binder, parameter_named(signature, size.name), size);
   for (const auto& [port_name, shape] : known)
     binder.bind_array(parameter_named(signature, port_name), port(port_name).type, shape);
   binder.finish();
@@ -132,6 +139,11 @@ void Operator::prepare(Queue& queue, const std::vector<Argument>& arguments,
   if (is_bare_kernel(*definition_))
     return queue.prepare(first.kernel, arguments, first.adjusted(options));
   Launch{*definition_, queue, arguments}.prepare(options);
+}
+
+std::string Operator::explain(Queue& queue, const std::vector<Argument>& arguments,
+                              const LaunchOptions& options) const {
+  return Launch{*definition_, queue, arguments}.explain(options);
 }
 
 std::vector<AnyArray> Operator::operator()(Queue& queue, const std::vector<Argument>& arguments,

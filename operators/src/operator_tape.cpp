@@ -201,8 +201,8 @@ class OperatorTape::Recording {
         version.add_seed = merge_operator(version.type, version.shape.size(), AtomicOp::add);
       if (!version.is_read || is_input) continue;
       version.gradient = queue_.allocate(version.type, version.shape);
-      version.fill = fill_operator(version.type, version.shape.size(),
-                                   Constant::from_bits(version.type.scalar, 0));
+      version.fill =
+          fill_operator(version.type, version.shape.size(), Constant::zero(version.type.scalar));
     }
     for (const Port& port : definition_.ports) {
       if (port.access <= Access::read || definition_.steps.size() == 1) continue;

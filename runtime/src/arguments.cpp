@@ -4,12 +4,16 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/evaluate.hpp"
-
 namespace fetchop {
 
 void detail::refuse_arguments(const KernelData& kernel, const std::string& cause) {
   throw ArgumentError{fmt::format("kernel '{}': {}", kernel.name, cause)};
+}
+
+void bind_argument(SizeBinder& sizes, SymbolId parameter, const Argument& argument) {
+  if (const auto* const array = std::get_if<AnyArray>(&argument.value))
+    return sizes.bind_array(parameter, array->type(), array->shape());
+  sizes.bind_scalar(parameter, std::get<std::vector<Literal>>(argument.value));
 }
 
 NamedArguments::NamedArguments(const KernelData& signature, std::span<const Argument> arguments,
@@ -18,12 +22,9 @@ NamedArguments::NamedArguments(const KernelData& signature, std::span<const Argu
   SizeBinder sizes{signature};
   for (const SymbolId id : signature.symbols.keys()) {
     if (matched[id] == nullptr) continue;
-    if (const auto* const given = std::get_if<AnyArray>(&matched[id]->value)) {
-      sizes.bind_array(id, given->type(), given->shape());
+    bind_argument(sizes, id, *matched[id]);
+    if (const auto* const given = std::get_if<AnyArray>(&matched[id]->value))
       set(signature[id].name, *given);
-    } else {
-      sizes.bind_scalar(id, std::get<std::vector<Literal>>(matched[id]->value));
-    }
   }
   sizes.finish();
   scalars_ = sizes.scalars();
@@ -45,11 +46,7 @@ const AnyArray& NamedArguments::array(const std::string& name) const {
 }
 
 Shape NamedArguments::shape_of(const KernelData& kernel, SymbolId array) const {
-  std::vector<Constant> scalars = scalars_;
-  const HostValues values{kernel, scalars};
-  Shape shape;
-  for (std::size_t at = 0; at < kernel[array].rank(); ++at)
-    shape.push_back(values[kernel[array].extents[at]]);
+  Shape shape = shape_given(kernel, array, scalars_);
   if (std::ranges::any_of(shape, [](i64 extent) { return extent < 0; })) {
     detail::refuse_arguments(kernel,
                              fmt::format("with these arguments, '{}' would have the shape {}",
@@ -61,7 +58,7 @@ Shape NamedArguments::shape_of(const KernelData& kernel, SymbolId array) const {
 std::vector<Argument> NamedArguments::of(const Kernel& kernel) const {
   std::vector<Argument> arguments;
   for (const Symbol& symbol : kernel->symbols) {
-    if (symbol.role <= Role::extent) arguments.push_back(values_.at(symbol.name));
+    if (symbol.is_bindable()) arguments.push_back(values_.at(symbol.name));
   }
   return arguments;
 }

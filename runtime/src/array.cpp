@@ -157,6 +157,7 @@ AnyArray AnyArray::indexed(const AnyArray& list, std::size_t dimension) const {
   }
   if (list.details().buffer->context != view.buffer->context)
     throw ArgumentError{"the index list belongs to another OpenCL context than the array"};
+  if (!list.details().buffer->readable) throw ArgumentError{"the index list is write-only"};
   view.lists[dimension] = list.view_;
   return finish(std::move(view));
 }

@@ -19,6 +19,10 @@ void check_array(const Generator& generator, SymbolId id, const View& view, cl_c
   if (!symbol.is_read_only() && !buffer.writable)
     refuse_arguments(kernel,
                      fmt::format("'{}' may be written, but its buffer is read-only", symbol.name));
+  const ArrayEffects& effects = generator.effects(id);
+  if (!buffer.readable && (effects.load != Id::none || effects.atomic != Id::none))
+    refuse_arguments(
+        kernel, fmt::format("'{}' is read or updated, but its buffer is write-only", symbol.name));
   if (symbol.jagged != (view.layout.storage == Storage::jagged)) {
     refuse_arguments(
         kernel,
@@ -32,7 +36,7 @@ void check_array(const Generator& generator, SymbolId id, const View& view, cl_c
   }
   const bool fits_words =
       buffer.origin % 4 == 0 && (view.span.end * view.scalar_bytes() + 3) / 4 * 4 <= buffer.bytes;
-  if (is_short(view.type.scalar) && generator.effects(id).atomic != Id::none && !fits_words) {
+  if (is_short(view.type.scalar) && effects.atomic != Id::none && !fits_words) {
     refuse_arguments(kernel,
                      fmt::format("atomics on '{}' work on whole 4-byte words, so its buffer must "
                                  "start on one and be padded to one; it has {} bytes",
@@ -88,13 +92,10 @@ Binding::Binding(const Generator& generator, std::span<const Argument> arguments
   SizeBinder sizes{kernel};
   for (const SymbolId id : kernel.symbols.keys()) {
     if (matched[id] == nullptr) continue;
+    bind_argument(sizes, id, *matched[id]);
     const auto* const array = std::get_if<AnyArray>(&matched[id]->value);
-    if (array == nullptr) {
-      sizes.bind_scalar(id, std::get<std::vector<Literal>>(matched[id]->value));
-      continue;
-    }
+    if (array == nullptr) continue;
     const View& view = array->details();
-    sizes.bind_array(id, view.type, view.shape);
     check_array(generator, id, view, context);
     views[id] = &view;
     situation.layouts[id] = view.layout;

@@ -1,6 +1,8 @@
 #include "disk_cache.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -27,9 +29,8 @@ fs::path variable(const char* name) {
 fs::path configured_folder() {
   if (fs::path chosen = variable("FETCHOP_CACHE"); !chosen.empty())
     return chosen == "off" ? fs::path{} : chosen;
-  for (const auto& [name, below] : {std::pair{"XDG_CACHE_HOME", "fetchop"},
-                                    {"HOME", ".cache/fetchop"},
-                                    {"LOCALAPPDATA", "fetchop"}}) {
+  for (const auto& [name, below] :
+       {std::pair{"XDG_CACHE_HOME", "fetchop"}, {"HOME", ".cache/fetchop"}}) {
     if (const fs::path base = variable(name); base.is_absolute()) return base / below;
   }
   return {};
@@ -54,10 +55,10 @@ std::optional<DiskCache> DiskCache::open() {
   std::error_code error;
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
   // Entries are machine code, so nobody else may be able to plant one.
-  const fs::file_status status = fs::status(folder, error);
-  const bool is_private = (status.permissions() &
-                           (fs::perms::group_write | fs::perms::others_write)) == fs::perms::none;
-  return fs::is_directory(status) && is_private ? std::optional{DiskCache{folder}} : std::nullopt;
+  struct stat status{};
+  const bool is_private = stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+                          status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return is_private ? std::optional{DiskCache{folder}} : std::nullopt;
 }
 
 fs::path DiskCache::entry(std::string_view key) const {

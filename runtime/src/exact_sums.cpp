@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "fetchop/codegen/exact_kernels.hpp"
-#include "fetchop/expr/exact.hpp"
 #include "fetchop/runtime/queue.hpp"
 #include "own_kernels.hpp"
 

@@ -32,6 +32,8 @@ FaultLog::FaultLog(std::shared_ptr<const Context> context) : context_{std::move(
 void FaultLog::write(const FaultRecord& record) {
   check(context_->side_queue().enqueueWriteBuffer(buffer_, CL_TRUE, 0, sizeof record, &record),
         "clear the fault record");
+  // A blocking write may return before other queues can see it.
+  check(context_->side_queue().finish(), "clear the fault record");
 }
 
 FaultRecord FaultLog::fetch() {

@@ -15,7 +15,7 @@ class FaultLog {
   [[nodiscard]] const cl::Buffer& buffer() const { return buffer_; }
 
   /// Gives numbers to a plan's sites, and returns the first. They are kept while `owner` lives,
-  /// and after that until `forget_unused`.
+  /// and after that until `forget`.
   u32 add_sites(const Plan& plan, std::weak_ptr<const void> owner);
   /// The first numbers of the plans whose owners are gone.
   [[nodiscard]] std::vector<u32> unused() const;

@@ -60,16 +60,16 @@ std::shared_ptr<CompiledKernel> KernelCache::find(const Kernel& kernel, const Ta
   const std::scoped_lock lock{mutex_};
   // The weak pointer holds the kernel's allocation, so no other kernel can have its address.
   if (const auto known = entries_.find(&*kernel); known != entries_.end()) {
-    for (const auto& form : known->second.forms) {
-      if (form->target == target && form->options == options) return form;
+    for (const auto& compiled : known->second.compiled) {
+      if (compiled->target == target && compiled->options == options) return compiled;
     }
   }
   std::erase_if(entries_, [](const auto& entry) { return entry.second.kernel.expired(); });
-  auto form = std::make_shared<CompiledKernel>(kernel, target, options);
+  auto compiled = std::make_shared<CompiledKernel>(kernel, target, options);
   Entry& entry = entries_[&*kernel];
   entry.kernel = kernel.identity();
-  entry.forms.push_back(form);
-  return form;
+  entry.compiled.push_back(compiled);
+  return compiled;
 }
 
 }  // namespace fetchop::detail

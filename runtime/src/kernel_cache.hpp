@@ -25,7 +25,7 @@ class CompiledKernel : public std::enable_shared_from_this<CompiledKernel> {
   std::list<std::pair<Variant, Executable>> variants_;
 };
 
-/// Finds the compiled forms of a kernel by its identity, and drops them once it is gone.
+/// Finds the compiled compiled of a kernel by its identity, and drops them once it is gone.
 class KernelCache {
  public:
   std::shared_ptr<CompiledKernel> find(const Kernel& kernel, const Target& target,
@@ -34,7 +34,7 @@ class KernelCache {
  private:
   struct Entry {
     std::weak_ptr<const KernelData> kernel;
-    std::vector<std::shared_ptr<CompiledKernel>> forms;
+    std::vector<std::shared_ptr<CompiledKernel>> compiled;
   };
 
   std::mutex mutex_;

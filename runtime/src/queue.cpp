@@ -30,20 +30,21 @@ Event Queue::launch(const Kernel& kernel, const std::vector<Argument>& arguments
 
 void Queue::prepare(const Kernel& kernel, const std::vector<Argument>& arguments,
                     const LaunchOptions& options) {
-  const auto form = state_->compiled(kernel, options);
-  state_->executable(*form, kernel, Binding{form->generator, arguments, context()});
+  const auto compiled = state_->compiled(kernel, options);
+  state_->executable(*compiled, kernel, Binding{compiled->generator, arguments, context()});
 }
 
 void Queue::validate(const Kernel& kernel, const std::vector<Argument>& arguments,
                      const LaunchOptions& options) {
-  const auto form = state_->compiled(kernel, options);
-  std::ignore = form->generator.choose(Binding{form->generator, arguments, context()}.situation);
+  const auto compiled = state_->compiled(kernel, options);
+  std::ignore =
+      compiled->generator.choose(Binding{compiled->generator, arguments, context()}.situation);
 }
 
 std::string Queue::explain(const Kernel& kernel, const std::vector<Argument>& arguments,
                            const LaunchOptions& options) {
-  const auto form = state_->compiled(kernel, options);
-  return form->generator.explain(Binding{form->generator, arguments, context()}.situation);
+  const auto compiled = state_->compiled(kernel, options);
+  return compiled->generator.explain(Binding{compiled->generator, arguments, context()}.situation);
 }
 
 Event Queue::enqueue(const std::function<void(cl_command_queue)>& commands,

@@ -4,53 +4,14 @@
 
 #include <algorithm>
 
+#include "exit_guard.hpp"
+
 namespace fetchop::detail {
 namespace {
 
-/// Drivers such as PoCL compile on their own threads, and crash if the process runs their static
-/// destructors meanwhile. A static `Queue` would wait too late for that, but the main thread's
-/// thread-local objects are destroyed before all static ones.
-class ExitGuard {
- public:
-  ExitGuard() = default;
-  ExitGuard(const ExitGuard&) = delete;
-  ExitGuard& operator=(const ExitGuard&) = delete;
-  ~ExitGuard() {
-    for (const auto& queue : registry().snapshot()) queue->drain();
-  }
-
-  static void watch(const std::shared_ptr<QueueState>& queue) {
-    const std::scoped_lock lock{registry().mutex};
-    std::erase_if(registry().queues, [](const auto& known) { return known.expired(); });
-    registry().queues.push_back(queue);
-  }
-
- private:
-  struct Registry {
-    std::mutex mutex;
-    std::vector<std::weak_ptr<QueueState>> queues;
-
-    std::vector<std::shared_ptr<QueueState>> snapshot() {
-      const std::scoped_lock lock{mutex};
-      std::vector<std::shared_ptr<QueueState>> alive;
-      for (const auto& known : queues) {
-        if (auto queue = known.lock()) alive.push_back(std::move(queue));
-      }
-      return alive;
-    }
-  };
-
-  static Registry& registry() {
-    static Registry instance;
-    return instance;
-  }
-};
-
-/// Initialised when the library is loaded, and so on the main thread.
-[[maybe_unused]] const ExitGuard* const main_thread_guard = []() noexcept {
-  thread_local const ExitGuard guard;
-  return &guard;
-}();
+/// Set while a callback runs or is destroyed. It may own the last copy of a queue, and a driver's
+/// thread that waited for that queue would wait for itself.
+thread_local int callback_depth = 0;
 
 struct Notice {
   std::shared_ptr<FaultLog> faults;
@@ -59,7 +20,7 @@ struct Notice {
 };
 
 void CL_CALLBACK deliver(cl_event /*event*/, cl_int status, void* pointer) {
-  const std::unique_ptr<Notice> notice{static_cast<Notice*>(pointer)};
+  std::unique_ptr<Notice> notice{static_cast<Notice*>(pointer)};
   std::exception_ptr error;
   try {
     check(status, "run a launch");
@@ -68,7 +29,10 @@ void CL_CALLBACK deliver(cl_event /*event*/, cl_int status, void* pointer) {
   } catch (const Error&) {
     error = std::current_exception();
   }
+  ++callback_depth;
   notice->callback(error);
+  notice.reset();
+  --callback_depth;
 }
 
 }  // namespace
@@ -76,7 +40,7 @@ void CL_CALLBACK deliver(cl_event /*event*/, cl_int status, void* pointer) {
 std::shared_ptr<QueueState> QueueState::make(std::shared_ptr<Context> context,
                                              cl::CommandQueue queue) {
   auto state = std::make_shared<QueueState>(std::move(context), std::move(queue));
-  ExitGuard::watch(state);
+  drain_at_exit(state);
   return state;
 }
 
@@ -107,9 +71,9 @@ Executable& QueueState::executable(CompiledKernel& compiled, const Kernel& kerne
 
 Event QueueState::launch(const Kernel& kernel, std::span<const Argument> arguments,
                          const LaunchOptions& options) {
-  const auto form = compiled(kernel, options);
-  Binding binding{form->generator, arguments, context_->handle()()};
-  Executable& code = executable(*form, kernel, binding);
+  const auto known = compiled(kernel, options);
+  Binding binding{known->generator, arguments, context_->handle()()};
+  Executable& code = executable(*known, kernel, binding);
 
   std::unique_lock lock{mutex_};
   if (!code.plan().sites.empty()) ++serial_;
@@ -121,7 +85,7 @@ Event QueueState::launch(const Kernel& kernel, std::span<const Argument> argumen
   };
   try {
     code.enqueue(binding,
-                 {queue_(), scratch_, form->generator.scratch_budget(), *faults_,
+                 {queue_(), scratch_, known->generator.scratch_budget(), *faults_,
                   is_timed_ ? &first : nullptr},
                  options.wait_for, last);
   } catch (const DeviceError& error) {
@@ -234,6 +198,7 @@ void QueueState::clear_fault() {
 }
 
 void QueueState::drain() noexcept {
+  if (callback_depth > 0) return;
   const std::scoped_lock lock{mutex_};
   for (const cl::Event& event : running_) event.wait();
   context_->save_programs();

@@ -12,6 +12,7 @@ struct Buffer {
   cl::Buffer handle;
   cl_context context;
   i64 bytes;
+  bool readable;
   bool writable;
   /// Buffers can overlap only if this is the same: the parent of a sub-buffer, or null for all
   /// that use host memory.

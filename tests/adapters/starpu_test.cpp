@@ -94,5 +94,18 @@ TEST_F(Starpu, WaitThrowsAFaultOnceAndSubmitThrowsAMisfit) {
   EXPECT_THAT(counts, ElementsAre(0, 4));
 }
 
+TEST(StarpuWithoutOpencl, RefusesATaskBeforeItIsSubmitted) {
+  starpu_conf settings{};
+  starpu_conf_init(&settings);
+  settings.precedence_over_environment_variables = 1;
+  settings.ncpus = 1;
+  settings.nopencl = 0;
+  ASSERT_EQ(starpu_init(&settings), 0);
+  Codelet codelet{operators::bincount()};
+  EXPECT_THAT(message_of<DeviceError>([&] { codelet.task({}, {}); }),
+              HasSubstr("it has no OpenCL worker"));
+  starpu_shutdown();
+}
+
 }  // namespace
 }  // namespace fetchop::test

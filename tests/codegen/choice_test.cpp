@@ -121,5 +121,43 @@ TEST(Limits, AreRefusedByName) {
               HasSubstr("bytes of arguments, but the limit on this device is 1024"));
 }
 
+TEST(Choice, GivesCoresColumnsOfLongRows) {
+  const auto why = [](std::string_view body, i64 width) {
+    const Kernel kernel = parse_kernel(
+        "kernel k(in keys: i32[n], in x: f32[n, d], inout rows: f32[m, d]) { parallel i < n, j < d "
+        "{ " +
+        std::string{body} + " } }");
+    Target target = Target::cpu();
+    target.compute_units = 2;
+    return explain(kernel, target, {}, {.sizes = {{"n", 200'000}, {"m", 1'000'000}, {"d", width}}});
+  };
+  EXPECT_THAT(why("rows[keys[i], j] += x[i, j];", 256), HasSubstr("atomic_add: columns by core"));
+  EXPECT_THAT(why("rows[keys[i], d - 1 - j] += x[i, j];", 256),
+              HasSubstr("not columns: the last index is not always the last axis"));
+}
+
+TEST(Choice, UsesOneCoreWhereAtomicsWouldCostMoreThanOthersSave) {
+  EXPECT_THAT(explain(scatter("other[i] = atomic_add(&sums[0], 1);"), Target::cpu()),
+              AllOf(HasSubstr("atomic_add: serial"), HasSubstr("what other cores would save")));
+  // The atomic may be rare, or the rest of the body slow.
+  for (const char* body :
+       {"if keys[i] == 0 { other[i] = atomic_add(&sums[0], 1); }",
+        "var x = f32(i); for j in 0..99 { x = sin(x); } other[i] = atomic_add(&sums[0], x);"})
+    EXPECT_THAT(explain(scatter(body), Target::cpu()), HasSubstr("atomic_add: direct"));
+}
+
+TEST(Choice, TakesEachComponentOfASizeAndOwnsUpToGuesses) {
+  const Kernel kernel = parse_kernel(
+      "kernel k(s: vec2<i32>, out a: i32[s.y]) { parallel i < s.x { a[i32(i) % s.y] += 1; } }");
+  EXPECT_THAT(explain(kernel, Target::gpu(), {}, {.sizes = {{"s", vec2<i32>{900, 7}}}}),
+              AllOf(HasSubstr("900 items"), HasSubstr("a: 7 cells")));
+  EXPECT_THAT(message_of<ArgumentError>([] {
+                generate(parse_kernel(
+                             "kernel k(out a: i32[n]) { parallel i < n - 99999999 { a[i] = 1; } }"),
+                         Target::gpu());
+              }),
+              HasSubstr("assuming n=16777216; give the real sizes"));
+}
+
 }  // namespace
 }  // namespace fetchop::test

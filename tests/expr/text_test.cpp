@@ -203,5 +203,18 @@ TEST(Text, ALongSumNeedsNoDeepStack) {
             50'000);
 }
 
+TEST(Literals, TakeOneSignAndKeepThatOfZero) {
+  EXPECT_FALSE(Literal::parse("+-1"));
+  const Literal zero = Literal::parse("-0").value_or(1);
+  EXPECT_EQ(zero.as(Scalar::f64), Constant::of(-0.0));
+  EXPECT_EQ(zero.as(Scalar::u32), Constant::of(0U));
+}
+
+TEST(Literals, AMixOfTypesSuggestsTheWiderOne) {
+  EXPECT_THAT(refusal(over_n("inout a: f32[n]", "var s = 0; s += a[i];")),
+              HasSubstr("as in f32(x); a variable that starts as 0"));
+  EXPECT_THAT(refusal(over_n("inout a: i32[n]", "if a[i] < n { }")), HasSubstr("as in i64(x)"));
+}
+
 }  // namespace
 }  // namespace fetchop::test

@@ -48,5 +48,7 @@ void misuse(Builder& k, const InputArray<i32>& keys, const GlobalArray<f32>& sum
   counts[sums[i]] += 1;
 #elif CASE == 19  // this function needs floats
   counts[i] = sqrt(value);
+#elif CASE == 20  // a block returns no value
+  k.if_(i > 0, [&] { return value; });
 #endif
 }

@@ -305,5 +305,20 @@ TEST(RandomGraphs, GiveTheSameResultsFusedAndUnfused) {
   EXPECT_GT(saved, 0);
 }
 
+TEST_F(Graphs, ExplainEachKernel) {
+  EXPECT_THAT(
+      chain().explain(queue, {queue.upload({0}), queue.upload({1.0F}), queue.allocate<f32>(2)}),
+      AllOf(HasSubstr("atomic_add: serial"), HasSubstr("it has no atomics")));
+}
+
+TEST_F(Graphs, KeepTheCheckOfAShiftByAConstantPastTheWidth) {
+  const Operator op{parse_kernel(
+      over_n("in keys: u32[n], by: i32, out counts: u32[4]", "counts[keys[i] >> by] += 1;"))};
+  Graph g{"shifted"};
+  g.output("counts", g.apply(op, {g.in<u32>("keys", {"n"}), 32}));
+  g.finish().launch(queue, {queue.upload({9U}), queue.allocate<u32>(4)});
+  EXPECT_THAT(message_of<Fault>([&] { queue.wait(); }), HasSubstr("index 9 is out of range"));
+}
+
 }  // namespace
 }  // namespace fetchop::test

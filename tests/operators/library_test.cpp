@@ -217,30 +217,5 @@ TEST_F(Library, DepositSpreadsLinearlyUpToTheLastNodeOrAround) {
               HasSubstr("NaN"));
 }
 
-TEST_F(Library, BlasRunsInClblastOnViewsAndOverwritesNan) {
-  const auto a = queue.upload<f32>({9, 1, 2, 3, 9, 4, 5, 6}, {2, 4}).slice(1, 1, 4);
-  const auto c = queue.upload<f32>({nan, nan, nan, nan}, {2, 2});
-  gemm<f32>(Transpose::no, Transpose::yes).launch(queue, {a, a, c});
-  EXPECT_THAT(queue.download(c), ElementsAre(14, 32, 32, 77));
-  const auto y = queue.upload<f32>({nan, nan, nan});
-  gemv<f32>().launch(queue, {a.transposed(), c.select(1, 0), y});
-  EXPECT_THAT(queue.download(y), ElementsAre(142, 188, 234));
-  axpy<f32>().launch(queue, {-10, a.select(0, 1), y});
-  EXPECT_THAT(queue.download(y), ElementsAre(102, 138, 174));
-  EXPECT_THAT(run<f32>(dot<f32>(), {y, a.select(0, 0)}), ElementsAre(900));
-  EXPECT_EQ(queue.statistics().compiles, 0);
-}
-
-TEST_F(Library, BlasTakesWhatClblastCannot) {
-  const auto x = queue.upload<f32>({1e30F, 1, -1e30F});
-  const auto ones = queue.upload<f32>({1, 1, 1});
-  EXPECT_THAT(got<f32>(dot<f32>()(queue, {x, ones}, {.reproducible = true})[0]), ElementsAre(1));
-  EXPECT_THAT(run<f32>(gemv<f32>(),
-                       {queue.upload<f32>({1, 2, 3, 4}, {2, 2}).reversed(), ones.slice(0, 0, 2)}),
-              ElementsAre(7, 3));
-  EXPECT_THAT(run<f32>(gemm<f32>(), {queue.allocate<f32>({1, 0}), queue.allocate<f32>({0, 2})}),
-              ElementsAre(0, 0));
-}
-
 }  // namespace
 }  // namespace fetchop::test

@@ -71,7 +71,7 @@ class Item {
     std::vector<Constant>& cells = (array.role == Role::local ? *local_ : private_)[node.symbol];
     if (cells.empty()) cells = array.contents;
     cells.resize(static_cast<std::size_t>(kernel_.fixed_size(node.symbol)),
-                 Constant::from_bits(array.type.scalar, 0));
+                 Constant::zero(array.type.scalar));
     return cells[static_cast<std::size_t>(number)];
   }
 
@@ -138,7 +138,7 @@ class Item {
       case Op::store: cell(node[0]) = values_[node[1]]; break;
       case Op::atomic: result = atomic(node); break;
       case Op::variable:
-        result = node[0] == Id::none ? Constant::from_bits(node.type, 0) : values_[node[0]];
+        result = node[0] == Id::none ? Constant::zero(node.type) : values_[node[0]];
         break;
       case Op::read:
       case Op::update_test: result = values_[node[0]]; break;

@@ -1,3 +1,5 @@
+#include <CL/cl.h>
+
 #include <future>
 
 #include "support/modes.hpp"
@@ -156,6 +158,25 @@ TEST_P(Faults, ReachACallback) {
   };
   EXPECT_EQ(outcome(3), "(nothing was thrown)");
   EXPECT_THAT(outcome(5), HasSubstr("index 5"));
+}
+
+TEST(RealDriverCallback, MayOwnTheLastCopyOfItsQueue) {
+  std::promise<void> released;
+  cl_event gate = nullptr;
+  {
+    Queue queue;
+    gate = clCreateUserEvent(queue.context(), nullptr);
+    const Event event = queue.launch(parse_kernel(scatter), queue.upload({i64{1}}),
+                                     queue.allocate<f32>(4), LaunchOptions{.wait_for = {gate}});
+    const std::shared_ptr<Queue> copy{new Queue{queue}, [&released](const Queue* last) {
+                                        std::default_delete<const Queue>{}(last);
+                                        released.set_value();
+                                      }};
+    event.on_completion([copy](const std::exception_ptr&) {});
+  }
+  clSetUserEventStatus(gate, CL_COMPLETE);
+  clReleaseEvent(gate);
+  EXPECT_EQ(released.get_future().wait_for(std::chrono::minutes{1}), std::future_status::ready);
 }
 
 }  // namespace

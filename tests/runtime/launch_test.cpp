@@ -292,5 +292,17 @@ TEST(RealDriverDeathTest, AStaticQueueWithWorkInFlightExitsCleanly) {
   unsetenv("POCL_KERNEL_CACHE");
 }
 
+TEST_F(OnDevice, AWriteOnlyBufferTakesStoresAlone) {
+  cl_mem buffer = clCreateBuffer(queue.context(), CL_MEM_WRITE_ONLY, 8, nullptr, nullptr);
+  const auto array = queue.adopt<i32>(buffer, {2});
+  clReleaseMemObject(buffer);
+  queue.launch(parse_kernel(over_n("out a: i32[n]", "a[i] = 7;")), array);
+  EXPECT_THAT(queue.download(array), ElementsAre(7, 7));
+  EXPECT_THAT(message_of<ArgumentError>([&] {
+                queue.launch(parse_kernel(over_n("out a: i32[n]", "a[0] += 7;")), array);
+              }),
+              HasSubstr("'a' is read or updated, but its buffer is write-only"));
+}
+
 }  // namespace
 }  // namespace fetchop::test

@@ -122,5 +122,31 @@ TEST_F(Strategies, AStagedBlockWithABadKeyFaults) {
       HasSubstr("index 24 is out of range"));
 }
 
+TEST_F(Strategies, ColumnsCoverRowsOfAnyWidthAndGiveOldValues) {
+  const Kernel kernel = parse_kernel(R"(
+    kernel k(in keys: i32[n], out rows: i32[m, d] = 5, out old: i32[n, d]) {
+      parallel i < n, j < d { old[i, j] = atomic_add(&rows[keys[i], j], i32(j)); } })");
+  const auto keys = queue.upload({2, 0, 2});
+  const LaunchOptions options = on_cores(Strategy::columns);
+  for (const i32 width : {0, 1, 33, 96, 131}) {
+    const auto rows = queue.allocate<i32>({3, width});
+    const auto old = queue.allocate<i32>({3, width});
+    EXPECT_THAT(queue.explain(kernel, {keys, rows, old}, options), HasSubstr("columns by core"));
+    queue.launch(kernel, keys, rows, old, options);
+    std::vector<i32> sums;
+    std::vector<i32> before;
+    for (const auto& [times, earlier] : {std::pair{1, 0}, {0, 0}, {2, 1}}) {
+      for (i32 j = 0; j < width; ++j) {
+        sums.push_back(5 + times * j);
+        before.push_back(5 + earlier * j);
+      }
+    }
+    EXPECT_EQ(queue.download(rows), sums);
+    EXPECT_EQ(queue.download(old), before);
+  }
+  queue.launch(kernel, keys, queue.allocate<i32>({2, 99}), queue.allocate<i32>({3, 99}), options);
+  EXPECT_THAT(message_of<Fault>([&] { queue.wait(); }), HasSubstr("index 2 is out of range"));
+}
+
 }  // namespace
 }  // namespace fetchop::test

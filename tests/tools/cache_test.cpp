@@ -68,6 +68,13 @@ TEST_F(Cache, IsDoneWithoutWhereItCannotBeUsedSafely) {
   EXPECT_EQ(compiles(), 1);
 }
 
+TEST_F(Cache, IsNotReadFromAnotherUsersFolder) {
+  compiles();
+  // Only root can give a folder away, and only root could then read it.
+  const bool is_given_away = chown(cache.c_str(), geteuid() + 1, getegid()) == 0;
+  EXPECT_EQ(compiles(), is_given_away ? 1 : 0);
+}
+
 TEST_F(Cache, KeepsDriversApart) {
   const std::string run = "fetchop run degrees.fop edges=[[0,1]] nodes=2 --target gpu | head -1";
   EXPECT_EQ(shell(run + "; POCL_DEVICES=basic " + run).out,

@@ -117,6 +117,8 @@ TEST_F(Command, AWrongCommandLineExitsWith2) {
       {"fetchop dump two.fop", "has several kernels; choose one of a, b with --kernel"},
       {tally + "keys", "expected name=VALUE"},
       {tally + "keyz=[1]", "did you mean 'keys'?"},
+      {tally + "keys=0,1,2", "a list needs brackets, as in 'keys=[0,1,2]'"},
+      {tally + "keys=[0,1,2] sums=s.npy", "to write it, use --save sums=s.npy"},
       {tally + "keys=[1,", "expected a number"},
       {tally, "needs a value for 'keys'"},
       {tally + "keys=[0,1,2] --save keys=k.npy", "--save needs an out or inout array"},

@@ -45,6 +45,14 @@ HostArray read_raw(const Symbol& symbol, const std::string& path) {
 HostArray read_value(const KernelData& kernel, const Symbol& symbol, const std::string& text) {
   const bool is_path = !text.starts_with('[') && !Literal::parse(text) &&
                        (!symbol.is_scalar() || text.ends_with(".npy"));
+  std::error_code ignored;
+  if (is_path && !std::filesystem::exists(text, ignored)) {
+    if (symbol.role == Role::out)
+      throw UsageError{fmt::format(
+          "there is no file '{0}' to read; to write it, use --save {1}={0}", text, symbol.name)};
+    if (Literal::parse(text.substr(0, text.find(','))))
+      throw UsageError{fmt::format("a list needs brackets, as in '{}=[{}]'", symbol.name, text)};
+  }
   if (is_path) return read_npy(text);
   HostArray array = parse_list(text, symbol.type.scalar, symbol.jagged);
   // An empty list does not show its inner dimensions.
@@ -73,6 +81,12 @@ Shape element_shape(const Symbol& symbol, const HostArray& array) {
         fetchop::to_string(components), fetchop::to_string(array.shape))};
   }
   return {array.shape.begin(), array.shape.end() - std::ssize(components)};
+}
+
+/// A rectangular array serves for jagged rows too.
+void give_row_lengths(const Symbol& symbol, const Shape& shape, HostArray& array) {
+  if (symbol.jagged && !array.row_lengths && shape.size() == 2)
+    array.row_lengths.emplace(static_cast<std::size_t>(shape[0]), shape[1]);
 }
 
 /// Names the argument in whatever `read` throws.
@@ -120,8 +134,7 @@ Inputs::Inputs(const Request& request) : kernel{load_kernel(request)} {
             scalars[id].emplace_back(array.at(at));
           return;
         }
-        if (symbol.jagged && !array.row_lengths && shape.size() == 2)
-          array.row_lengths.emplace(static_cast<std::size_t>(shape[0]), shape[1]);
+        give_row_lengths(symbol, shape, array);
         shapes[id] = shape;
         arrays[id] = std::move(array);
       });
@@ -139,8 +152,7 @@ Inputs::Inputs(const Request& request) : kernel{load_kernel(request)} {
       if (seeds.contains(id)) throw UsageError{"its gradient is given twice"};
       HostArray& seed = seeds[id] = read_value(*kernel, symbol, assignment.second);
       const Shape shape = element_shape(symbol, seed);
-      if (symbol.jagged && !seed.row_lengths && shape.size() == 2)
-        seed.row_lengths.emplace(static_cast<std::size_t>(shape[0]), shape[1]);
+      give_row_lengths(symbol, shape, seed);
       // The gradient of an `out` array gives its extents, as the array itself would.
       const bool has_other_rows = arrays.contains(id) && arrays[id].row_lengths != seed.row_lengths;
       if (shapes.try_emplace(id, shape).first->second != shape || has_other_rows)

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
 #include <ostream>
+#include <set>
 
 #include "fetchop/codegen/generator.hpp"
 #include "fetchop/codegen/grad.hpp"
@@ -32,8 +31,10 @@ Assumptions assumptions_of(const Request& request, const Inputs& inputs) {
   Assumptions assumptions;
   SizeBinder sizes = inputs.sizes();
   for (const Symbol& symbol : kernel.symbols) {
-    if (symbol.is_scalar() && sizes.scalars()[symbol.slot].type() != Scalar::none)
-      assumptions.sizes.emplace(symbol.name, sizes.scalars()[symbol.slot]);
+    if (!symbol.is_scalar() || sizes.scalars()[symbol.slot].type() == Scalar::none) continue;
+    const auto given = std::span{sizes.scalars()}.subspan(symbol.slot, symbol.type.components());
+    assumptions.sizes.emplace(symbol.name,
+                              Assumptions::Size{std::vector<Literal>(given.begin(), given.end())});
   }
   for (const std::string& text : request.layouts) {
     const auto [array, kind] = split_assignment(kernel, text);

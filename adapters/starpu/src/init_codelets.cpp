@@ -5,6 +5,9 @@
 
 #include <bit>
 
+#include "fetchop/expr/constant.hpp"
+#include "fetchop/runtime/errors.hpp"
+
 namespace fetchop::detail {
 namespace {
 

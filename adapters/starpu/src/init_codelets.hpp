@@ -2,7 +2,7 @@
 
 #include <starpu.h>
 
-#include "fetchop/operators/operator.hpp"
+#include "fetchop/expr/atomic_operations.hpp"
 
 namespace fetchop::detail {
 

@@ -217,6 +217,8 @@ Codelet::~Codelet() = default;
 
 Codelet::Task Codelet::task(const std::vector<StarpuData>& arrays,
                             const std::vector<Argument>& scalars, bool runs_here) {
+  // StarPU-MPI would drop the task and report success.
+  if (runs_here && starpu_opencl_worker_get_count() == 0) check_submission({}, -ENODEV);
   return state_->task(arrays, scalars, runs_here);
 }
 

@@ -38,7 +38,7 @@ void Activity::flows(Id id, Flow flow) const {
     flow(kernel_[node.end][0], array);
     flow(array, kernel_.update_result(id));
   }
-  if (node.op > Op::bitcast || node.type == Scalar::boolean) return;
+  if (!is_computed(node.op) || node.type == Scalar::boolean) return;
   for (std::size_t at = 0; at < node.operands().size(); ++at) {
     // Integers are followed too, to find a float that comes back from its bits.
     const Scalar from = kernel_[node[at]].type;

@@ -55,7 +55,7 @@ Records::Records(Rewriter& rewriter, const PerSymbol<ArrayEffects>& effects) {
   // A driver's vector and scalar forms of a function may differ in the last bit, and then an
   // operand that is computed again would not be seen to have won.
   const bool may_differ = std::ranges::any_of(
-      kernel.nodes, [](const Node& node) { return node.op > Op::abs && is_operation(node.op); });
+      kernel.nodes, [](const Node& node) { return is_library_function(node.op); });
   symbols_.first = ir.kernel().symbols.next_key();
   for (const Id id : kernel.body()) {
     if (records_operand(kernel[id]) ? !may_differ : !needs_record(kernel, effects, id)) continue;

@@ -50,6 +50,10 @@ Real digamma(Real x) {
   return sum.unless(x, Op::lt, 0.5, sum - x.with(Op::tanpi).inverse() * pi);
 }
 
+[[noreturn]] void refuse_slope(Op op, Real x) {
+  x.value.ir().refuse("'" + std::string{info(op).name} + "' has no gradient");
+}
+
 Real unary_slope(Op op, Real x) {
   const Real one = x.of(1);
   const auto y = [&] { return x.with(op); };
@@ -91,7 +95,7 @@ Real unary_slope(Op op, Real x) {
     case Op::tgamma: return y() * digamma(x);
     case Op::degrees: return x.of(180 / pi);
     case Op::radians: return x.of(pi / 180);
-    default: x.value.ir().refuse("'" + std::string{info(op).name} + "' has no gradient");
+    default: refuse_slope(op, x);
   }
 }
 
@@ -125,9 +129,11 @@ Real binary_slope(Op op, std::size_t at, Real a, Real b) {
     case Op::copysign: return a.with(Op::sign).with(Op::mul, a.of(1).with(Op::copysign, b));
     case Op::fdim: return share(Op::gt, a, b) * (first ? 1 : -1);
     case Op::hypot: return own / y();
-    default:  // pow and powr
+    case Op::pow:
+    case Op::powr:
       if (first) return (b * a.with(Op::pow, b - 1)).unless(b, Op::eq, 0, 0);
       return (y() * a.with(Op::log)).unless(y(), Op::eq, 0, 0);
+    default: refuse_slope(op, a);
   }
 }
 

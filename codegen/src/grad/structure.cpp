@@ -118,7 +118,7 @@ class Structurer {
                              max_private_scalars, symbol.name, size));
     }
     for (i64 at = 0; at < size; ++at) {
-      const Val zero = constant(ir_, Constant::from_bits(symbol.type.scalar, 0));
+      const Val zero = constant(ir_, Constant::zero(symbol.type.scalar));
       scalars_[array].push_back(Cell::variable(symbol.name, zero));
     }
   }
@@ -135,7 +135,7 @@ class Structurer {
     for (const Id extent : kernel_[array].extents) extents.emplace_back(ir_, rewriter_[extent]);
     const Val number =
         row_major(operands_of(ir_, rewriter_.translated(node[0])), extents, Scalar::i64);
-    Val loaded = constant(ir_, Constant::from_bits(kernel_[array].type.scalar, 0));
+    Val loaded = constant(ir_, Constant::zero(kernel_[array].type.scalar));
     i64 at = 0;
     for (const Cell& scalar : scalars_[array]) {
       const i64 own = at++;

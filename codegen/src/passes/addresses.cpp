@@ -1,4 +1,4 @@
-#include "check.hpp"
+#include "emit_check.hpp"
 #include "fetchop/expr/rewriter.hpp"
 #include "passes.hpp"
 

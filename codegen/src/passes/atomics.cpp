@@ -136,7 +136,7 @@ class AtomicLowerer {
       case Op::update:
         hoist_invariants(id);
         if (kernel_.update_result(id) != kernel_[id].end)
-          stored_ = Cell::variable("stored", constant(ir_, Constant::of(false)));
+          stored_ = Cell::variable("stored", truth(ir_, false));
         return update_.emplace(ir_, node[0], target_).begin();
       case Op::update_test: return proposed_ = {ir_, node[0]};
       case Op::update_end:

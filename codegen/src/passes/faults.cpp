@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "check.hpp"
+#include "emit_check.hpp"
 #include "fetchop/expr/analysis/uniformity.hpp"
 #include "fetchop/expr/rewriter.hpp"
 #include "passes.hpp"
@@ -117,8 +117,8 @@ class FaultLowerer {
       if (const Id block = catcher(id); block != Id::none) {
         ir_.leave(rewriter_[block]);
       } else if (runs_on(id)) {
-        faulted_.set(constant(ir_, Constant::of(true)));
-        if (is_collective(id)) halted_.set(constant(ir_, Constant::of(true)));
+        faulted_.set(truth(ir_, true));
+        if (is_collective(id)) halted_.set(truth(ir_, true));
       } else {
         ir_.jump(Op::return_);
       }
@@ -129,7 +129,7 @@ class FaultLowerer {
     const Scalar type = kernel_[id].type;
     const bool yields = type != Scalar::none && is_used_[id];
     const Cell result =
-        yields ? Cell::variable("value", constant(ir_, Constant::from_bits(type, 0))) : Cell{};
+        yields ? Cell::variable("value", constant(ir_, Constant::zero(type))) : Cell{};
     when(!flag.get(), [&] {
       const Val value{ir_, rewriter_.copy(id)};
       if (yields) result.set(value);
@@ -140,8 +140,8 @@ class FaultLowerer {
   std::optional<Id> rewrite(Id id) {
     const Node& node = kernel_[id];
     if (uniformity_ && id == next(kernel_.axes.back())) {
-      faulted_ = Cell::variable("faulted", constant(ir_, Constant::of(false)));
-      halted_ = Cell::variable("halted", constant(ir_, Constant::of(false)));
+      faulted_ = Cell::variable("faulted", truth(ir_, false));
+      halted_ = Cell::variable("halted", truth(ir_, false));
       is_used_ = PerNode<bool>(kernel_.nodes.size());
       for (const Node& user : kernel_.nodes) {
         for (const Id operand : user.operands()) is_used_[operand] = true;

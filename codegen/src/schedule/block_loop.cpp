@@ -11,7 +11,7 @@
 #include <set>
 
 #include "core_loop.hpp"
-#include "passes/check.hpp"
+#include "emit_check.hpp"
 
 namespace fetchop {
 namespace {
@@ -41,8 +41,7 @@ class BlockLoop final : public CoreLoop {
     for (const auto& [array, tactic] : tactics) {
       if (is_staged_) tactic->prepare_staging();
     }
-    if (watched_ > 0)
-      repeating_ = Cell::variable("repeating", constant(frame.ir(), Constant::of(false)));
+    if (watched_ > 0) repeating_ = Cell::variable("repeating", truth(frame.ir(), false));
   }
 
  private:

@@ -13,7 +13,7 @@ Body::Body(Frame& frame, const Tactics& tactics)
       kernel_{frame.kernel()},
       tactics_{tactics},
       self_filled_(kernel_.symbols.size()),
-      may_write_{constant(frame.ir(), Constant::of(true))} {
+      may_write_{truth(frame.ir(), true)} {
   for (const Id id : kernel_.body()) whole_.nodes.push_back(id);
   for (const SymbolId id : kernel_.symbols.keys()) {
     const bool stays_atomic = frame.analysis.effects[id].atomic != Id::none && !is_plain(id);
@@ -24,7 +24,8 @@ Body::Body(Frame& frame, const Tactics& tactics)
 
 bool Body::is_plain(SymbolId array) const {
   const Strategy strategy = frame_.variant.arrays[array].strategy;
-  return strategy == Strategy::serial || strategy == Strategy::owned;
+  return strategy == Strategy::serial || strategy == Strategy::owned ||
+         strategy == Strategy::columns;
 }
 
 bool Body::mirrors_domain(SymbolId array) const {
@@ -167,7 +168,7 @@ std::optional<Id> Body::plain_update(Id id) {
 Id Body::declare_local(Id id, const Grid& grid) {
   IrBuilder& ir = frame_.ir();
   const SymbolId array = kernel_[id].symbol;
-  const Val zero = constant(ir, Constant::from_bits(kernel_[array].type.scalar, 0));
+  const Val zero = constant(ir, Constant::zero(kernel_[array].type.scalar));
   ir.declare(array, Hint::uninitialised);
   grid.share("at", frame_.number(kernel_.fixed_size(array)),
              [&](Val at) { Cell::at(array, at).set(zero); });

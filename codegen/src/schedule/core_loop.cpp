@@ -7,7 +7,6 @@
 namespace fetchop {
 namespace {
 
-constexpr i64 cache_line_bytes = 64;
 constexpr i64 max_prefetched_lines = 16;
 
 }  // namespace

@@ -44,6 +44,22 @@ void Grid::sweep(std::span<const Val> bounds, const Visit& visit, std::string_vi
   }
 }
 
+void Grid::sweep_columns(std::span<const Val> bounds, i64 grain, const Visit& visit,
+                         std::string_view name) const {
+  const Val width = bounds.back();
+  const Val columns = width.ceil_div(groups).round_up(grain).named("columns");
+  const Val begin = (group * columns).at_most(width).named("begin");
+  const Val end = (begin + columns).at_most(width).named("end");
+  const std::span outer = bounds.first(bounds.size() - 1);
+  count("row", product(outer), [&](Val row) {
+    std::vector<Val> indices = unravel(row, outer);
+    count(name, begin, end, end.like(1), [&](Val column) {
+      indices.push_back(column);
+      visit(indices);
+    });
+  });
+}
+
 void Grid::share(std::string_view name, Val end, const std::function<void(Val)>& visit) const {
   count(name, lane, end, end.like(lanes), visit);
 }

@@ -25,6 +25,9 @@ struct Grid {
   void sweep(std::span<const Val> bounds, const Visit& visit, std::string_view name = "at") const;
   /// The same for `chunks`, leaving the innermost loop to the caller.
   void sweep_runs(std::span<const Val> bounds, const VisitRun& visit) const;
+  /// Gives each group the same columns of every row, a multiple of `grain` of them.
+  void sweep_columns(std::span<const Val> bounds, i64 grain, const Visit& visit,
+                     std::string_view name) const;
   /// Shares `0..end` among the lanes of this group alone.
   void share(std::string_view name, Val end, const std::function<void(Val)>& visit) const;
 };

@@ -101,6 +101,13 @@ class Scheduler {
     return std::ranges::count(variant_.arrays, strategy, &Variant::Array::strategy) > 0;
   }
 
+  [[nodiscard]] std::optional<SymbolId> split_by_columns() const {
+    for (const SymbolId id : variant_.arrays.keys()) {
+      if (variant_.arrays[id].strategy == Strategy::columns) return id;
+    }
+    return std::nullopt;
+  }
+
   [[nodiscard]] Grid::Mapping main_mapping() const {
     return has_tactics() && !analysis_.runs_in_chunks() ? Grid::Mapping::strided
                                                         : frame_.plain_mapping();
@@ -111,6 +118,10 @@ class Scheduler {
     Val count = kernel_.has_groups() ? items : frame_.groups_for(items);
     if (has_tactics())
       count = items.ceil_div(analysis_.grain()).at_least(1).at_most(analysis_.max_workers());
+    if (const auto array = split_by_columns()) {
+      const Val width = frame_.size(kernel_[kernel_.axes.back()][1]);
+      count = (width / column_grain(kernel_[*array])).at_least(1).at_most(analysis_.max_workers());
+    }
     const Frame::Derived groups = frame_.derive(variant_.windowed ? "workers" : "groups", count);
     if (!variant_.windowed) {
       Workers workers{groups, {SymbolId::none, frame_.number(1), frame_.number(1)}, groups};
@@ -192,6 +203,12 @@ class Scheduler {
   void sweep_items(const Grid& grid, const Body::Part& part, Step::Mode mode) {
     const std::vector<Val> domain = bounds(Axis::item);
     const bool is_chunked = grid.mapping == Grid::Mapping::chunks;
+    const auto run_item = [&](std::span<const Val> indices) {
+      body_.emit(grid, indices, {frame_.number(0), mode}, part);
+    };
+    if (const auto array = split_by_columns())
+      return grid.sweep_columns(domain, column_grain(kernel_[*array]), run_item,
+                                last_axis_name(kernel_));
     if (is_chunked && mode == Step::Mode::plain) {
       const bool has_tiles =
           uses(Strategy::ordered) || !body_.counting(Tactic::Counts::each_tile).nodes.empty();
@@ -199,12 +216,7 @@ class Scheduler {
     }
     if (!is_chunked && !tactics_.empty())
       return emit_lane_loop(frame_, grid, domain, body_, tactics_, part, mode);
-    grid.sweep(
-        domain,
-        [&](std::span<const Val> indices) {
-          body_.emit(grid, indices, {frame_.number(0), mode}, part);
-        },
-        last_axis_name(kernel_));
+    grid.sweep(domain, run_item, last_axis_name(kernel_));
   }
 
   void count_ahead(const Grid& grid, const Body::Part& part) {

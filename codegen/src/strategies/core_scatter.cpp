@@ -53,8 +53,7 @@ Id CoreScatter::update(Id site, const Node& atomic, const Step& step) {
 }
 
 Val CoreScatter::is_made(Id site, Val cell) {
-  return is_optional(site) ? cell < spare_cells().to(Scalar::u32)
-                           : constant(frame_.ir(), Constant::of(true));
+  return is_optional(site) ? cell < spare_cells().to(Scalar::u32) : truth(frame_.ir(), true);
 }
 
 Val CoreScatter::staged_partial(Id site, Val place) {

@@ -6,17 +6,6 @@ namespace {
 /// Each holds two registers across the item.
 constexpr std::size_t max_pending_sites = 8;
 
-/// For arrays that are too large for local memory.
-class Combined final : public LaneScatter {
- public:
-  Combined(Frame& frame, SymbolId array) : LaneScatter{frame, array} {}
-
- private:
-  void deliver(Val cell, Val partial) override {
-    reduction_.apply_atomically(frame_.cell_at(array_, cell), partial);
-  }
-};
-
 }  // namespace
 
 bool LaneScatter::can_combine(const Analysis& analysis, SymbolId array) {
@@ -93,23 +82,6 @@ void LaneScatter::after_item() {
     const Val cell = pending.cell.get();
     when(cell >= 0, [&] { deliver(cell, pending.partial.get()); });
   }
-}
-
-Verdict assess_combined(const Case& subject) {
-  if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
-  if (!subject.analysis.can_combine()) return Verdict::refused("the target has no subgroups");
-  if (!LaneScatter::can_combine(subject.analysis, subject.array))
-    return Verdict::refused("subgroups combine only sums, minima and maxima");
-  if (subject.layout.is_indexed())
-    return Verdict::refused("an index list can fault, which would part the lanes");
-  if (!subject.analysis.updates_per_item(subject.array))
-    return Verdict::refused("the updates are in a loop");
-  // It wins only on some keys, and then by far; on the others it costs a vote.
-  return Verdict::costs(0.8 * assess_direct(subject).cost + stage_cost);
-}
-
-std::unique_ptr<Tactic> make_combined(Frame& frame, const Workers& /*workers*/, SymbolId array) {
-  return std::make_unique<Combined>(frame, array);
 }
 
 }  // namespace fetchop

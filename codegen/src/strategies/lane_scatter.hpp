@@ -22,7 +22,7 @@ class LaneScatter : public Tactic {
 
   virtual void deliver(Val cell, Val partial) = 0;
   /// Whether combining is worth its test; the same for all lanes.
-  virtual Val is_contended() { return constant(frame_.ir(), Constant::of(true)); }
+  virtual Val is_contended() { return truth(frame_.ir(), true); }
 
   Frame& frame_;
   SymbolId array_;

@@ -4,6 +4,7 @@
 // meet even on equal keys. A large one is split into windows, and several groups then go over the
 // same items, each keeping the updates that fall in its window.
 
+#include "copies.hpp"
 #include "lane_scatter.hpp"
 #include "tiles.hpp"
 

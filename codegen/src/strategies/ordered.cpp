@@ -138,7 +138,7 @@ class Ordered final : public Tactic {
     const std::vector<Val> indices =
         operands_of(frame_.ir(), Node{frame_.ir().kernel()[cell.place()]});
     const std::vector<Val> extents = frame_.extents(array_);
-    Val all = constant(frame_.ir(), Constant::of(true));
+    Val all = truth(frame_.ir(), true);
     for (std::size_t at = 0; at < indices.size(); ++at) {
       const Val index = indices[at].to(Scalar::u64);
       all = all & (index < extents[at].to(Scalar::u64));

@@ -75,8 +75,7 @@ class Partitioned final : public CoreScatter {
     if (!is_staged || sites.size() > max_watched_sites) return 0;
     for (const Id site : sites) {
       stays_[site] = {Cell::variable(frame_.name(array_, "_bucket"), frame_.number(-1)),
-                      Cell::variable(frame_.name(array_, "_is_own"),
-                                     constant(frame_.ir(), Constant::of(false)))};
+                      Cell::variable(frame_.name(array_, "_is_own"), truth(frame_.ir(), false))};
     }
     changes_ = changes;
     return std::ssize(sites);

@@ -3,14 +3,13 @@
 // When neighbouring items hit one cell, each update waits for the store of the one before. So
 // where the schedule finds keys repeating, an update site keeps its current cell in a register.
 
+#include "copies.hpp"
 #include "core_scatter.hpp"
 
 namespace fetchop {
 namespace {
 
 constexpr i64 fold_lanes = 8;
-/// Past this, the copies together fall out of a typical last-level cache.
-constexpr i64 cached_bytes = 20 << 20;
 
 class PrivateCopies final : public CoreScatter {
  public:
@@ -162,8 +161,7 @@ Verdict assess_private_copies(const Case& subject) {
   if (!bytes) return Verdict::refused("the copies would exceed the scratch budget");
   const auto copied_cells =
       static_cast<double>(subject.cells()) * static_cast<double>(subject.workload.workers);
-  return Verdict::costs(
-      subject.updates() * (*bytes > cached_bytes ? 6 : 1) + copied_cells + stage_cost, *bytes);
+  return Verdict::costs(plain_cost(subject, *bytes) + copied_cells + stage_cost, *bytes);
 }
 
 std::unique_ptr<Tactic> make_private_copies(Frame& frame, const Workers& workers, SymbolId array) {

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "atomic_result.hpp"
-#include "fetchop/expr/evaluate.hpp"
-#include "passes/check.hpp"
+#include "emit_check.hpp"
 
 namespace fetchop {
 namespace {
@@ -53,24 +52,14 @@ std::size_t count_cells(const Analysis& analysis, SymbolId array) {
   return count;
 }
 
-Reduction::Reduction(Family family, Scalar cell_type)
-    : family_{family},
-      cell_type_{cell_type},
-      original_{combiner_of(family)},
+Reduction::Reduction(const Analysis& analysis, SymbolId array)
+    : family_{analysis.effects[array].family},
+      cell_type_{analysis.kernel[array].type.scalar},
+      original_{combiner_of(family_)},
       combiner_{is_logical() ? AtomicOp::max : original_} {
-  const Scalar wide = promoted(cell_type);
+  const Scalar wide = promoted(cell_type_);
   const Scalar type = is_logical() ? Scalar::u32 : is_ordered_float() ? signed_of(wide) : wide;
-  switch (family) {
-    case Family::minimum: identity_ = Constant::highest(type); break;
-    case Family::maximum: identity_ = Constant::lowest(type); break;
-    case Family::bit_and: identity_ = Constant::from_bits(type, ~u64{0}); break;
-    case Family::product:
-      identity_ = is_float(type) ? Constant::from_real(type, 1) : Constant::from_bits(type, 1);
-      break;
-    // Adding +0 would turn a cell of -0 into +0.
-    default:
-      identity_ = is_float(type) ? Constant::from_real(type, -0.0) : Constant::from_bits(type, 0);
-  }
+  identity_ = is_logical() ? Constant::zero(type) : identity_of(combiner_, type);
 }
 
 /// In the floats' order, NaNs lie beyond both infinities. Turning the circle of integers by their
@@ -123,51 +112,6 @@ void Reduction::apply_atomically(const Cell& cell, Val partial) const {
     return;
   }
   ir.end_update(apply({ir, ir.begin_update(cell.place())}, partial));
-}
-
-Copies::Copies(Frame& frame, const Workers& workers, SymbolId array)
-    : frame_{frame},
-      array_{array},
-      reduction_{frame.analysis, array},
-      count_{workers.count.value},
-      pitch_{frame.derive(frame.kernel()[array].name + "_pitch",
-                          frame.cells(array).round_up(padding_cells) + padding_cells)},
-      scratch_{frame.scratch(frame.kernel()[array].name + "_copies", reduction_.type(),
-                             workers.count.formula * pitch_.formula)} {}
-
-std::optional<i64> Copies::bytes(const Case& subject) {
-  const Analysis& analysis = subject.analysis;
-  const i64 cells = exactly(Op::mul, subject.cells() + 2 * padding_cells, subject.workload.workers)
-                        .value_or(max_extent);
-  const i64 size =
-      std::min(cells, max_extent) * bytes_of(Reduction{analysis, subject.array}.type());
-  const bool fits = size <= std::min(subject.scratch_left, analysis.target.buffer_bytes) &&
-                    (analysis.runs_in_chunks() ? subject.workload.arrays[subject.array].widest
-                                               : cells) <= narrow_limit;
-  return fits ? std::optional{size} : std::nullopt;
-}
-
-bool Copies::fills() const {
-  return frame_.variant.arrays[array_].layout.distinct && !frame_.kernel()[array_].jagged;
-}
-
-void Copies::merge(const Grid& grid) const {
-  frame_.sweep_cells(grid, array_, [&](Cell cell, Val number) {
-    const Cell sum = Cell::variable("total", Cell::at(scratch_, number).get());
-    count("copy", number.like(1), count_, number.like(1),
-          [&](Val copy) { reduction_.accumulate(sum, at(start(copy), number).get()); });
-    const Val total = sum.get();
-    if (fills())
-      return cell.set(reduction_.apply(
-          frame_.needs_fill(array_) ? frame_.initial_value(array_, number) : cell.get(), total));
-    // An untouched cell may not even exist: past a row's end, or behind a bad list entry.
-    when(reduction_.is_touched(total), [&] {
-      if (frame_.kernel()[array_].jagged) check_merged_cell(frame_, cell);
-      if (!frame_.variant.arrays[array_].layout.distinct)
-        return reduction_.apply_atomically(cell, total);
-      cell.set(reduction_.apply(cell.get(), total));
-    });
-  });
 }
 
 void check_merged_cell(Frame& frame, const Cell& cell) {

@@ -27,9 +27,7 @@ std::size_t count_cells(const Analysis& analysis, SymbolId array);
 /// atomic. A partial that still is the identity leaves its cell untouched, bit for bit.
 class Reduction {
  public:
-  Reduction(Family family, Scalar cell_type);
-  Reduction(const Analysis& analysis, SymbolId array)
-      : Reduction{analysis.effects[array].family, analysis.kernel[array].type.scalar} {}
+  Reduction(const Analysis& analysis, SymbolId array);
 
   [[nodiscard]] Scalar type() const { return identity_.type(); }
   [[nodiscard]] Val identity(IrBuilder& ir) const { return constant(ir, identity_); }
@@ -61,29 +59,6 @@ class Reduction {
   AtomicOp original_;
   AtomicOp combiner_;
   Constant identity_;
-};
-
-/// Full copies of an array in scratch, one for each worker, and the stage that merges them.
-class Copies {
- public:
-  Copies(Frame& frame, const Workers& workers, SymbolId array);
-
-  /// The bytes that they take, or nothing if they are past a limit.
-  static std::optional<i64> bytes(const Case& subject);
-
-  [[nodiscard]] const Reduction& reduction() const { return reduction_; }
-  [[nodiscard]] Val start(Val worker) const { return worker * pitch_.value; }
-  [[nodiscard]] Cell at(Val start, Val cell) const { return Cell::from(scratch_, start, cell); }
-  [[nodiscard]] bool fills() const;
-  void merge(const Grid& grid) const;
-
- private:
-  Frame& frame_;
-  SymbolId array_;
-  Reduction reduction_;
-  Val count_;
-  Frame::Derived pitch_;
-  SymbolId scratch_;
 };
 
 /// Checks a cell before a merge updates it. After a fault, a partial may say that a cell was

@@ -1,12 +1,9 @@
-// The table of strategies, and those that change no more than the atomic itself.
+// The table of strategies, and those that keep the atomic.
 
 #include "strategies.hpp"
 
 namespace fetchop {
 namespace {
-
-/// About 30 microseconds of one core, which is what waking others and merging takes.
-constexpr double max_serial_steps = 200'000;
 
 bool is_native(const Case& subject) {
   const Node& first = subject.analysis.kernel[subject.effects().atomic];
@@ -16,8 +13,7 @@ bool is_native(const Case& subject) {
 
 Verdict assess_filtered(const Case& subject) {
   const ArrayEffects& effects = subject.effects();
-  const bool settles = effects.family >= Family::minimum && effects.family <= Family::bit_or;
-  if (!settles) return Verdict::refused("it is for min, max, and and or");
+  if (!settles(effects.family)) return Verdict::refused("it is for min, max, and and or");
   if (effects.misfit != Id::none)
     return Verdict::refused("another kind of update could undo these", effects.misfit);
   if (effects.store != Id::none)
@@ -29,17 +25,6 @@ Verdict assess_filtered(const Case& subject) {
   return Verdict::costs(3 * subject.updates() + 10 * changes);
 }
 
-Verdict assess_owned(const Case& subject) {
-  if (!subject.effects().owned) return Verdict::refused("two items may touch one cell");
-  if (!subject.layout.distinct)
-    return Verdict::refused("in this layout, two indices may be one cell");
-  return Verdict::costs(subject.updates() * 0.1);
-}
-
-Verdict assess_serial(const Case& subject) {
-  return assess_launch_for_serial(subject.analysis, subject.workload);
-}
-
 bool any_target(const Target& /*target*/) { return true; }
 bool cpus(const Target& target) { return target.is_cpu(); }
 bool gpus(const Target& target) { return !target.is_cpu(); }
@@ -47,23 +32,17 @@ bool gpus(const Target& target) { return !target.is_cpu(); }
 }  // namespace
 
 Verdict assess_direct(const Case& subject) {
-  return Verdict::costs(subject.updates() * (is_native(subject) ? 12 : 20));
-}
-
-Verdict assess_launch_for_serial(const Analysis& analysis, const Workload& workload) {
-  if (analysis.kernel.has_groups()) return Verdict::refused("a groups kernel keeps its own lanes");
-  if (!analysis.target.is_cpu()) return Verdict::refused("it is for CPU devices");
-  if (analysis.is_forced(Strategy::serial)) return Verdict::costs(workload.steps);
-  if (analysis.options.strategy) return Verdict::refused("another strategy was asked for");
-  double steps = workload.steps;
-  for (const SymbolId id : analysis.kernel.symbols.keys()) {
-    if (analysis.kernel[id].role == Role::out)
-      steps += static_cast<double>(workload.arrays[id].cells) / 4;
+  double each = is_native(subject) ? 12 : 20;
+  if (subject.analysis.target.is_cpu()) {
+    // A cache line serves one core at a time, while the others wait for it.
+    constexpr double handover = 20;
+    const i64 cells =
+        subject.effects().fixed_cells ? std::ssize(subject.effects().accesses) : subject.cells();
+    const i64 lines = cells * bytes_of(subject.type()) / cache_line_bytes + 1;
+    each = std::max(each, handover * static_cast<double>(subject.workload.workers) /
+                              static_cast<double>(lines));
   }
-  if (steps > max_serial_steps) return Verdict::refused("there is enough work for several cores");
-  if (!workload.predictable && workload.items > 1)
-    return Verdict::refused("a loop's length depends on the data");
-  return Verdict::costs(steps);
+  return Verdict::costs(subject.updates() * each);
 }
 
 const std::array<StrategyInfo, strategy_names.size()> strategy_table{{
@@ -78,6 +57,8 @@ const std::array<StrategyInfo, strategy_names.size()> strategy_table{{
      nullptr},
     {"owned cells", "no two items touch one cell, so plain arithmetic is enough", any_target,
      assess_owned, nullptr},
+    {"columns by core", "each core runs some columns of every row, so plain arithmetic is enough",
+     cpus, assess_columns, nullptr},
     {"register accumulators",
      "each work-item accumulates in registers, and a second stage merges the totals", any_target,
      assess_registers, make_registers},

@@ -26,9 +26,22 @@ inline const StrategyInfo& strategy_info(Strategy strategy) {
   return strategy_table[static_cast<u8>(strategy)];
 }
 
-/// `serial` is all or nothing for a launch.
-Verdict assess_launch_for_serial(const Analysis& analysis, const Workload& workload);
+/// The cost of an array's updates as plain arithmetic, spread over `bytes` of memory.
+double plain_cost(const Case& subject, i64 bytes);
 
+// `serial` is all or nothing for a launch.
+/// Whether it is taken without a look at the others: it is asked for, or the launch is small.
+bool starts_serial(const Analysis& analysis, const Workload& workload);
+/// The cost of all but the atomics, to the cores that idle meanwhile.
+double idle_cost(const Analysis& analysis, const Workload& workload);
+
+/// The columns in a core's share under `columns` are a multiple of this.
+i64 column_grain(const Symbol& array);
+
+/// Whether a cell only ever moves one way, and so soon stops changing.
+constexpr bool settles(Family family) {
+  return family >= Family::minimum && family <= Family::bit_or;
+}
 /// Whether testing before each update of a private copy is likely to pay.
 bool settles_early(const Case& subject);
 
@@ -43,6 +56,9 @@ bool has_shared_counters(const Analysis& analysis, SymbolId array);
 
 Assess assess_direct;
 Assess assess_combined;
+Assess assess_serial;
+Assess assess_owned;
+Assess assess_columns;
 Assess assess_registers;
 Assess assess_private_copies;
 Assess assess_local_copies;

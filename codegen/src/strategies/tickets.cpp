@@ -4,6 +4,7 @@
 // atomic for each cell reserves that much, and the real run hands out old values from the range.
 // That is the serial order in which a worker's updates of a cell come one after another.
 
+#include "copies.hpp"
 #include "reduction.hpp"
 #include "strategies.hpp"
 #include "tiles.hpp"
@@ -29,7 +30,7 @@ class SharedCounters final : public Tactic {
         return Cell::variable(frame_.name(array_, suffix), initial);
       };
       counters_[address] = {variable("_wanted", zero()),
-                            variable("_is_used", constant(frame_.ir(), Constant::of(false))),
+                            variable("_is_used", truth(frame_.ir(), false)),
                             variable("_next", zero())};
     }
   }
@@ -39,7 +40,7 @@ class SharedCounters final : public Tactic {
     const Val amount = reduction_.partial(frame_.ir(), atomic);
     if (step.mode == Step::Mode::counting) {
       reduction_.accumulate(counter.wanted, amount);
-      counter.is_used.set(constant(frame_.ir(), Constant::of(true)));
+      counter.is_used.set(truth(frame_.ir(), true));
       return Id::none;
     }
     const Val ticket = counter.next.get();
@@ -57,7 +58,7 @@ class SharedCounters final : public Tactic {
                              .to(reduction_.type()));
       });
       counter.wanted.set(zero());
-      counter.is_used.set(constant(frame_.ir(), Constant::of(false)));
+      counter.is_used.set(truth(frame_.ir(), false));
     }
   }
 
@@ -114,7 +115,7 @@ class Cursors final : public Tactic {
         frame_.sites(array_), [&](Id site) { return is_unit_step(kernel, kernel[site]); });
     grid.share("cell", frame_.cells(array_), [&](Val cell) {
       const Val wanted = cursor(cell).get();
-      when(only_grows ? wanted.differs(0) : constant(frame_.ir(), Constant::of(true)), [&] {
+      when(only_grows ? wanted.differs(0) : truth(frame_.ir(), true), [&] {
         const Cell counter = frame_.cell_at(array_, cell);
         cursor(cell).set(
             counter.atomic(AtomicOp::add, {wanted.to(counter.type())}).to(reduction_.type()));

@@ -79,7 +79,7 @@ Id find_plain_update(const KernelData& kernel, const ArrayEffects& array) {
 std::string lost_update_cause(std::string_view array) {
   return fmt::format(
       "other items may update this cell of '{0}' between the read and the write, and their updates "
-      "would be lost; write {0}[k] += v, or use an atomic",
+      "would be lost; write {0}[k] += v, or use an atomic such as atomic_max(&{0}[k], v)",
       array);
 }
 

@@ -309,8 +309,7 @@ class FopPrinter final : public Listing {
       case Op::atomic: return print_atomic(id);
       case Op::variable: {
         const std::string initial =
-            (node[0] == Id::none ? untyped(Constant::from_bits(node.type, 0)) : in_context(node[0]))
-                .text;
+            (node[0] == Id::none ? untyped(Constant::zero(node.type)) : in_context(node[0])).text;
         return line(
             fmt::format("var {}: {} = {};", christen(id, "v"), name_of(node.type), initial));
       }

@@ -44,6 +44,9 @@ enum class Kind : u8 {
   kernel,    ///< [name, parameters, word parallel|groups, axes, lanes?, block]
 };
 
+/// The children of a declaration.
+enum Part : std::size_t { keyword_part, name_part, type_part, extents_part, value_part };
+
 struct Node {
   Kind kind;
   /// The source that the node covers.

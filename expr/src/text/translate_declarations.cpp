@@ -6,9 +6,6 @@
 namespace fetchop::syntax {
 namespace {
 
-/// The children of a declaration.
-enum Part : std::size_t { keyword_part, name_part, type_part, extents_part, value_part };
-
 constexpr std::size_t max_depth = 4 * max_nesting;
 /// Functions that call each other twice grow without bound when inlined.
 constexpr std::size_t max_steps = 20'000'000;

@@ -97,7 +97,8 @@ Translator::Wish Translator::own_type_uncached(Ref ref) {
       if (definition == nullptr) return {};
       const Node& declaration = tree_[definition->declaration];
       const Isolation isolation{*this};
-      return tree_.has(declaration[2]) ? type(declaration[2]).scalar : own_type(declaration[4]);
+      return tree_.has(declaration[type_part]) ? type(declaration[type_part]).scalar
+                                               : own_type(declaration[value_part]);
     }
     case Kind::prefix: return text(node[0]) == "!" ? Scalar::boolean : own_type(node[1]);
     case Kind::binary: {
@@ -170,9 +171,9 @@ bool Translator::has_float_literal(Ref ref) {
 Ref Translator::constant_named(Ref ref) const {
   const auto* definition =
       tree_[ref].kind == Kind::word ? std::get_if<Definition>(find(text(ref))) : nullptr;
-  return definition == nullptr || tree_.has(tree_[definition->declaration][2])
+  return definition == nullptr || tree_.has(tree_[definition->declaration][type_part])
              ? Ref::none
-             : tree_[definition->declaration][4];
+             : tree_[definition->declaration][value_part];
 }
 
 Scalar Translator::shared_type(std::span<const Ref> refs, Wish wish) {

@@ -86,7 +86,7 @@ class Fuser {
     for (const SymbolId id : kernel.symbols.keys()) {
       const Symbol& own = kernel[id];
       if (own.is_array_parameter()) member.symbols[id] = member.node.meaning_of(id).array;
-      if (own.role <= Role::extent) continue;
+      if (own.is_bindable()) continue;
       const SymbolId declared =
           ir_.at(kernel.locate(own.position)).add_symbol(own.name, own.role, own.type);
       std::vector<Id> extents;

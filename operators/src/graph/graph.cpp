@@ -71,8 +71,8 @@ Wire Graph::zeros(Type element, std::span<const Extent> extents, Here where) {
   std::vector<Feed> sizes;
   for (std::size_t at = 0; at < extents.size(); ++at)
     sizes.push_back(named(fmt::format("n{}", at), Wire{state_->ir, shape}.extent(at, where)));
-  return apply(fill_operator(element, extents.size(), Constant::from_bits(element.scalar, 0)),
-               sizes, where);
+  return apply(fill_operator(element, extents.size(), Constant::zero(element.scalar)), sizes,
+               where);
 }
 
 std::vector<Wire> Graph::add(const Operator& op, const std::vector<Feed>& feeds, Here where) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The whole library: build or parse a kernel, generate OpenCL C, and run it.
+// Build or parse a kernel, generate OpenCL C, and run it. Operators are in `operators.hpp`.
 
 #include "fetchop/codegen/generator.hpp"
 #include "fetchop/expr/builder.hpp"

@@ -98,21 +98,20 @@ void tally_main(__global const int *restrict keys,
   uint count_wanted = 0;
   bool count_is_used = false;
   uint count_next = 0;
-  ushort listed[2049];
+  ulong marks[32];
   const long chunk = (n + (groups - 1)) / groups;
   const long begin = min(group * chunk, n);
   const long end = min(begin + chunk, n);
   for (long tile = begin; tile < end; tile += 2048) {
     const long tile_end = min(tile + 2048, end);
-    long length_ = 0;
-    const long t1 = tile_end - ((tile_end - tile) & 15);
-    for (long block = tile; block < t1; block += 16) {
-      const long t2 = block + 512;
-      fetchop_prefetch(&keys[t2]);
-      fetchop_prefetch(&weights[t2]);
-      #pragma unroll
-      for (long place = 0; place < 16; ++place) {
-        const long i = block + place;
+    const long items = tile_end - tile;
+    const long whole_words = items >> 6;
+    for (long word = 0; word < whole_words; ++word) {
+      const long first = tile + word * 64;
+      ulong mask = 0;
+      #pragma unroll 1
+      for (long place = 0; place < 64; ++place) {
+        const long i = first + place;
         const int k = keys[i];
         const float w = weights[i];
         if ((uint)k >= (uint)bins) {
@@ -120,36 +119,47 @@ void tally_main(__global const int *restrict keys,
           return;
         }
         (sums_copies + sums_copy)[(uint)k] += w;
-        const int t3 = as_int(w);
-        const uint t4 = (uint)(t3 ^ ((t3 >> 31) & 2147483647)) + 8388607;
+        const int t1 = as_int(w);
+        const uint t2 = (uint)(t1 ^ ((t1 >> 31) & 2147483647)) + 8388607;
         const int largest_copies_at = (largest_copies + largest_copy)[(uint)k];
-        if ((int)t4 > largest_copies_at) {
-          (largest_copies + largest_copy)[(uint)k] = max(largest_copies_at, (int)t4);
+        if ((int)t2 > largest_copies_at) {
+          (largest_copies + largest_copy)[(uint)k] = max(largest_copies_at, (int)t2);
         }
-        listed[length_] = (ushort)(i - tile);
-        length_ += (long)(w > limit);
+        mask |= (ulong)(w > limit) << (ulong)place;
       }
+      marks[word] = mask;
     }
-    for (long i = t1; i < tile_end; ++i) {
-      const int k = keys[i];
-      const float w = weights[i];
-      if ((uint)k >= (uint)bins) {
-        fetchop_fault(fault, first_site, k, bins);
-        return;
+    const long rest = items & 63;
+    if (rest != 0) {
+      const long t3 = tile + (items - rest);
+      ulong mask = 0;
+      for (long place = 0; place < rest; ++place) {
+        const long i = t3 + place;
+        const int k = keys[i];
+        const float w = weights[i];
+        if ((uint)k >= (uint)bins) {
+          fetchop_fault(fault, first_site, k, bins);
+          return;
+        }
+        (sums_copies + sums_copy)[(uint)k] += w;
+        const int t4 = as_int(w);
+        const uint t5 = (uint)(t4 ^ ((t4 >> 31) & 2147483647)) + 8388607;
+        const int largest_copies_at = (largest_copies + largest_copy)[(uint)k];
+        if ((int)t5 > largest_copies_at) {
+          (largest_copies + largest_copy)[(uint)k] = max(largest_copies_at, (int)t5);
+        }
+        mask |= (ulong)(w > limit) << (ulong)place;
       }
-      (sums_copies + sums_copy)[(uint)k] += w;
-      const int t5 = as_int(w);
-      const uint t6 = (uint)(t5 ^ ((t5 >> 31) & 2147483647)) + 8388607;
-      const int largest_copies_at = (largest_copies + largest_copy)[(uint)k];
-      if ((int)t6 > largest_copies_at) {
-        (largest_copies + largest_copy)[(uint)k] = max(largest_copies_at, (int)t6);
-      }
-      listed[length_] = (ushort)(i - tile);
-      length_ += (long)(w > limit);
+      marks[whole_words] = mask;
     }
-    for (long at = 0; at < length_; ++at) {
-      count_wanted += 1;
-      count_is_used = true;
+    const long t6 = (items + 63) >> 6;
+    for (long word = 0; word < t6; ++word) {
+      ulong left = marks[word];
+      while (left != 0) {
+        left &= left - 1;
+        count_wanted += 1;
+        count_is_used = true;
+      }
     }
     if (count_is_used) {
       const uint old = atomic_add(&count[0], count_wanted);
@@ -157,29 +167,37 @@ void tally_main(__global const int *restrict keys,
     }
     count_wanted = 0;
     count_is_used = false;
-    const long t7 = length_ - (length_ & 15);
-    for (long block = 0; block < t7; block += 16) {
-      #pragma unroll
-      for (long place = 0; place < 16; ++place) {
-        const uint t8 = count_next;
-        const long i = tile + (long)listed[block + place];
-        count_next = t8 + 1;
-        if ((ulong)t8 >= (ulong)n) {
-          fetchop_fault(fault, first_site + 1, t8, n);
+    for (long word = 0; word < t6; ++word) {
+      const long first = tile + word * 64;
+      const long t7 = first + 2048;
+      fetchop_prefetch(&keys[t7]);
+      const long t8 = t7 + 16;
+      fetchop_prefetch(&keys[t8]);
+      const long t9 = t7 + 32;
+      fetchop_prefetch(&keys[t9]);
+      const long t10 = t7 + 48;
+      fetchop_prefetch(&keys[t10]);
+      fetchop_prefetch(&weights[t7]);
+      fetchop_prefetch(&weights[t8]);
+      fetchop_prefetch(&weights[t9]);
+      fetchop_prefetch(&weights[t10]);
+      ulong left = marks[word];
+      while (true) {
+        const ulong t11 = left;
+        if (!(t11 != 0)) {
+          break;
+        }
+        const ulong t12 = t11 - 1;
+        left = t11 & t12;
+        const uint t13 = count_next;
+        const long i = first + (long)popcount(~t11 & t12);
+        count_next = t13 + 1;
+        if ((ulong)t13 >= (ulong)n) {
+          fetchop_fault(fault, first_site + 1, t13, n);
           return;
         }
-        heavy[t8] = i;
+        heavy[t13] = i;
       }
-    }
-    for (long at = t7; at < length_; ++at) {
-      const uint t9 = count_next;
-      const long i = tile + (long)listed[at];
-      count_next = t9 + 1;
-      if ((ulong)t9 >= (ulong)n) {
-        fetchop_fault(fault, first_site + 1, t9, n);
-        return;
-      }
-      heavy[t9] = i;
     }
   }
 }

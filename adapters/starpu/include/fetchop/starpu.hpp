@@ -30,7 +30,7 @@ class Codelet {
   /// Waits for all of StarPU's tasks. Throws the first error or `Fault` that one of this codelet's
   /// has had since the last call, as StarPU has no way to fail a task.
   void wait();
-  /// Only the latter.
+  /// Throws as `wait` does, without waiting.
   void rethrow();
 
   /// What `starpu_task_insert` and its kin take for one task.

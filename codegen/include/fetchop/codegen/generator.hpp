@@ -77,7 +77,16 @@ class Generator {
 /// What to generate for when there are no arguments. Sizes that are left out are taken to be many
 /// items and few cells, and arrays to be dense.
 struct Assumptions {
-  std::map<std::string, Literal, std::less<>> sizes{};
+  /// An extent or a scalar.
+  struct Size {
+    template <ElementType T>
+    Size(const T& value) : components{literals_of(value)} {}
+    explicit Size(std::vector<Literal> given) : components{std::move(given)} {}
+
+    std::vector<Literal> components;
+  };
+
+  std::map<std::string, Size, std::less<>> sizes{};
   std::map<std::string, Layout, std::less<>> layouts{};
 };
 

@@ -15,6 +15,7 @@ enum class Strategy : u8 {
   combined,
   serial,
   owned,
+  columns,
   registers,
   private_copies,
   local_copies,
@@ -23,9 +24,9 @@ enum class Strategy : u8 {
   ordered
 };
 
-inline constexpr std::array<std::string_view, 11> strategy_names{
-    "direct",  "filtered", "combined",    "serial",  "owned",  "registers",
-    "private", "local",    "partitioned", "tickets", "ordered"};
+inline constexpr auto strategy_names = std::to_array<std::string_view>(
+    {"direct", "filtered", "combined", "serial", "owned", "columns", "registers", "private",
+     "local", "partitioned", "tickets", "ordered"});
 
 constexpr std::string_view name_of(Strategy strategy) {
   return strategy_names[static_cast<u8>(strategy)];

@@ -87,7 +87,6 @@ class PointerExpression {
 
  public:
   using value_type = T;
-  static constexpr AddressSpace address_space = Space;
 
   explicit PointerExpression(detail::Handle place) : place_{std::move(place)} {}
 

@@ -129,7 +129,15 @@ class Builder {
   }
 
   // Control flow.
-  using Block = std::function<void()>;
+  /// Runs once, on the host, to record a branch or the body of a loop.
+  struct Block : std::function<void()> {
+    Block() = default;
+    template <std::invocable Body>
+    Block(Body body) : function{std::move(body)} {
+      static_assert(std::is_void_v<std::invoke_result_t<Body>>,
+                    "a block returns no value; assign to a k.var, or use choose");
+    }
+  };
   void if_(const Operand<bool>& condition, const Block& then, const Block& otherwise = {});
   template <std::invocable Condition>
   void while_(Condition condition, const Block& body, Here where = Here::current()) {

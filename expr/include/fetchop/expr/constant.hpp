@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fetchop/expr/type.hpp"
+#include "fetchop/expr/atomic_operations.hpp"
 
 namespace fetchop {
 
@@ -20,6 +20,7 @@ class Constant {
   /// Rounds to the float type `type`.
   static Constant from_real(Scalar type, double value);
   static Constant from_memory(Scalar type, const void* source);
+  static Constant zero(Scalar type) { return from_bits(type, 0); }
   static Constant lowest(Scalar integer);
   static Constant highest(Scalar integer);
 
@@ -52,6 +53,9 @@ class Constant {
   Scalar type_ = Scalar::none;
 };
 
+/// The value that `merge` leaves every cell unchanged by. For a float `min` or `max` it is NaN.
+Constant identity_of(AtomicOp merge, Scalar type);
+
 /// The shortest decimal that reads back exactly, whatever the locale. A finite float has a point
 /// or an exponent.
 std::string to_string(Constant constant);
@@ -79,6 +83,8 @@ class Literal {
   Constant value_;
   /// Decimal text rounded straight to `f32`; going through `f64` would round twice.
   std::optional<f32> single_;
+  /// `-0` is an integer, but keeps its sign as a float.
+  bool is_minus_zero_ = false;
 };
 
 /// One literal for each component of a host scalar, vector or matrix.

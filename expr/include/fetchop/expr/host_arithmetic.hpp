@@ -64,8 +64,10 @@ T integer_result(AtomicOp op, T old, T value) {
     case AtomicOp::logical_or: return static_cast<T>(a != 0 || b != 0);
     case AtomicOp::inc_wrap: return static_cast<T>(a >= b ? 0 : a + 1);
     case AtomicOp::dec_wrap: return static_cast<T>(a == 0 || a > b ? b : a - 1);
-    default: return value;
+    case AtomicOp::xchg:
+    case AtomicOp::cmpxchg: break;
   }
+  return value;
 }
 
 }  // namespace detail

@@ -121,6 +121,8 @@ struct Symbol {
 
   [[nodiscard]] std::size_t rank() const { return extents.size() - type.rank(); }
   [[nodiscard]] bool is_positional() const { return role <= Role::scalar; }
+  /// A parameter or an extent, which a launch may bind by name.
+  [[nodiscard]] bool is_bindable() const { return role <= Role::extent; }
   [[nodiscard]] bool is_array_parameter() const { return role <= Role::inout; }
   [[nodiscard]] bool is_scalar() const {
     return role == Role::scalar || role == Role::extent || role == Role::derived ||

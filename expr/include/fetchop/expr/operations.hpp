@@ -305,6 +305,10 @@ inline constexpr std::array<OpInfo, static_cast<std::size_t>(Op::convert)> opera
 
 constexpr bool is_operation(Op op) { return op < Op::convert; }
 constexpr bool is_composite(Op op) { return op >= Op::clamp && is_operation(op); }
+/// A function such as `sin`, which is slow, and which each driver computes in its own way.
+constexpr bool is_library_function(Op op) { return op > Op::abs && is_operation(op); }
+/// An operation or a cast.
+constexpr bool is_computed(Op op) { return op <= Op::bitcast; }
 constexpr bool is_pure(Op op) { return op < Op::load; }
 constexpr bool is_read(Op op) { return op >= Op::load && op <= Op::read; }
 constexpr bool is_leaf(Op op) { return op == Op::constant || op == Op::parameter; }

@@ -15,6 +15,9 @@ std::string to_string(std::span<const i64> shape);
 /// The parameter or extent with this name. Throws an `ArgumentError` if there is none.
 SymbolId parameter_named(const KernelData& kernel, std::string_view name);
 
+/// The shape of an array, from the kernel's scalars by `Symbol::slot`.
+Shape shape_given(const KernelData& kernel, SymbolId array, std::vector<Constant> scalars);
+
 /// Gathers a kernel's scalars and extents from its arguments, and checks that they agree. Every
 /// misfit is an `ArgumentError` that names both sides.
 class SizeBinder {
@@ -31,7 +34,9 @@ class SizeBinder {
   void finish();
 
   /// The shape that an array must have, after `finish`.
-  [[nodiscard]] Shape shape_of(SymbolId array) const;
+  [[nodiscard]] Shape shape_of(SymbolId array) const {
+    return shape_given(kernel_, array, scalars_);
+  }
   /// By `Symbol::slot`. What is not bound has no type.
   [[nodiscard]] std::vector<Constant>& scalars() { return scalars_; }
 

@@ -127,10 +127,11 @@ using Letters = char[Size];  // NOLINT(modernize-avoid-c-arrays): binds a string
 }  // namespace detail
 
 // X(symbol, operation)
-#define FETCHOP_ATOMIC_OPERATORS(X) \
-  X(+, add) X(-, sub) X(*, mul) X(/, div) X(&, bit_and) X(|, bit_or) X(^, bit_xor)
-#define FETCHOP_OPERATORS(X) \
-  FETCHOP_ATOMIC_OPERATORS(X) X(%, rem) X(<, lt) X(<=, le) X(>, gt) X(>=, ge) X(==, eq) X(!=, ne)
+// clang-format off
+#define FETCHOP_OPERATORS(X)                                                         \
+  X(+, add) X(-, sub) X(*, mul) X(/, div) X(&, bit_and) X(|, bit_or) X(^, bit_xor) \
+  X(%, rem) X(<, lt) X(<=, le) X(>, gt) X(>=, ge) X(==, eq) X(!=, ne)
+// clang-format on
 
 /// Defines `x()` to `w()` by the class's `swizzle`.
 #define FETCHOP_COMPONENTS(qualifiers, self)                                             \

@@ -69,6 +69,9 @@ class Operator {
   /// Compiles what that launch would run, and allocates its intermediate arrays.
   void prepare(Queue& queue, const std::vector<Argument>& arguments,
                const LaunchOptions& options = {}) const;
+  /// The strategies that each kernel of that launch would use, and why.
+  std::string explain(Queue& queue, const std::vector<Argument>& arguments,
+                      const LaunchOptions& options = {}) const;
   /// Launches with new arrays for the outputs, and returns those. `arguments` leaves them out.
   std::vector<AnyArray> operator()(Queue& queue, const std::vector<Argument>& arguments,
                                    const LaunchOptions& options = {}) const;
@@ -84,8 +87,6 @@ class Operator {
   std::shared_ptr<const detail::Definition> definition_;
 };
 
-/// The value that `merge` leaves every cell unchanged by. For a float `min` or `max` it is NaN.
-Constant identity_of(AtomicOp merge, Scalar type);
 /// `(out cells)`: sets each component of each element to `value`.
 Operator fill_operator(Type element, std::size_t rank, Constant value);
 /// `(inout into, in from)`: combines the elements of two arrays. It takes accumulators too.

@@ -49,6 +49,9 @@ PerSymbol<const Given*> match_arguments(const KernelData& kernel, std::span<cons
   return matched;
 }
 
+/// Gives an array or a scalar to its parameter. The argument must outlive the binder.
+void bind_argument(SizeBinder& sizes, SymbolId parameter, const Argument& argument);
+
 /// Arguments by name, for a series of kernels that share their names.
 class NamedArguments {
  public:

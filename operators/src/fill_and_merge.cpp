@@ -1,28 +1,11 @@
 // The operators that engines need around a reduction.
 
-#include <cmath>
-
 #include "fetchop/codegen/exact_kernels.hpp"
 #include "fetchop/expr/cellwise.hpp"
 #include "fetchop/expr/term.hpp"
 #include "fetchop/operators/operator.hpp"
 
 namespace fetchop {
-
-Constant identity_of(AtomicOp merge, Scalar type) {
-  if (is_float(type)) {
-    const bool is_extremum = merge == AtomicOp::min || merge == AtomicOp::max;
-    return Constant::from_real(type, is_extremum              ? std::nan("")
-                                     : merge == AtomicOp::mul ? 1
-                                                              : -0.0);
-  }
-  switch (merge) {
-    case AtomicOp::min: return Constant::highest(type);
-    case AtomicOp::max: return Constant::lowest(type);
-    case AtomicOp::bit_and: return Constant::from_bits(type, ~u64{0});
-    default: return Constant::from_bits(type, merge == AtomicOp::mul ? 1 : 0);
-  }
-}
 
 Operator fill_operator(Type element, std::size_t rank, Constant value) {
   // A pass's builder takes accumulators too.

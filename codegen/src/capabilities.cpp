@@ -1,0 +1,60 @@
+#include "capabilities.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace fetchop {
+namespace {
+
+constexpr i64 max_private_bytes = 256 << 10;
+
+}  // namespace
+
+void require_capabilities(const Analysis& analysis, const Variant& variant) {
+  const KernelData& kernel = analysis.kernel;
+  const Target& target = analysis.target;
+  const auto refuse = [&](Position where, const std::string& cause) {
+    throw CapabilityError{kernel.locate(where), cause};
+  };
+  const auto require_f64 = [&](Scalar type, Position where) {
+    if (type == Scalar::f64 && !target.has_f64)
+      refuse(where, "f64 needs the extension cl_khr_fp64, which this device lacks; use f32");
+  };
+  for (const Symbol& symbol : kernel.symbols) require_f64(symbol.type.scalar, symbol.position);
+  for (const Node& node : kernel.nodes) require_f64(node.type, node.position);
+
+  for (const SymbolId id : kernel.symbols.keys()) {
+    const ArrayEffects& array = analysis.effects[id];
+    const Scalar type = kernel[id].type.scalar;
+    // Some sizes would need no atomic, but a kernel should not start to fail as its input grows.
+    const bool is_plain =
+        array.owned && variant.arrays[id].layout.distinct && !analysis.is_forced(Strategy::direct);
+    if (array.atomic == Id::none || is_plain || target.missing_extension(type).empty()) continue;
+    if (kernel[id].type.is_exact()) {
+      refuse(kernel[array.atomic].position,
+             fmt::format("an exact sum needs the extension {}, which this device lacks",
+                         target.missing_extension(type)));
+    }
+    refuse(kernel[array.atomic].position,
+           fmt::format(
+               "an atomic on {} needs the extension {}, which this device lacks; use a 32-bit type",
+               name_of(type), target.missing_extension(type)));
+  }
+
+  const auto require = [&](Position where, i64 needed, i64 limit, std::string_view what) {
+    if (needed > limit)
+      refuse(where, fmt::format("kernel '{}' needs {} {}, but the limit on this device is {}",
+                                kernel.name, needed, what, limit));
+  };
+  const Position launch = kernel[kernel.launch].position;
+  require(launch, analysis.lanes, target.max_lanes, "lanes in a group");
+  require(launch, declared_bytes(kernel, Role::local), target.local_bytes, "bytes of local memory");
+  require(kernel.position, declared_bytes(kernel, Role::table), target.constant_bytes,
+          "bytes of constant tables");
+  require(launch, analysis.private_bytes,
+          std::min(max_private_bytes, max_private_bytes_per_group / analysis.lanes),
+          "bytes of private arrays for each item");
+}
+
+}  // namespace fetchop
