@@ -254,6 +254,8 @@ std::vector<Entry> other_workloads() {
     entries.push_back({fmt::format("rows, 8192 x {}", width),
                        [=](i64 items) { return scatter_rows(items, 8192, width, false); }});
   }
+  entries.push_back(
+      {"rows, 2^18 x 64", [](i64 items) { return scatter_rows(items, 1 << 18, 64, false); }});
   entries.insert(entries.end(), {{"PageRank push, 2^20 nodes", page_rank},
                                  {"bit set, 2^20 bits", bit_set},
                                  {"no contention", no_contention}});

@@ -10,6 +10,14 @@ namespace {
 
 constexpr i64 preferred_lanes = 256;
 
+/// How long an operation takes, in additions.
+i64 steps_of(Op op) {
+  constexpr std::array instructions{Op::sqrt, Op::floor,    Op::ceil,     Op::trunc, Op::rint,
+                                    Op::fma,  Op::copysign, Op::popcount, Op::clz};
+  if (!is_library_function(op)) return 1;
+  return std::ranges::count(instructions, op) > 0 ? 4 : 32;
+}
+
 std::vector<Analysis::Region> find_regions(const KernelData& kernel) {
   std::vector<Analysis::Region> regions{{kernel.launch, 0}};
   std::size_t current = 0;
@@ -18,7 +26,7 @@ std::vector<Analysis::Region> find_regions(const KernelData& kernel) {
   for (const Id id : kernel.body()) {
     const Op op = kernel[id].op;
     if (id == kernel[regions[current].marker].end) current = regions[current].parent;
-    regions[current].nodes += is_library_function(op) ? 32 : 1;
+    regions[current].nodes += steps_of(op);
     has_jumped = has_jumped || is_jump(op);
     if (op == Op::if_ || op == Op::else_) branch_end = std::max(branch_end, kernel[id].end);
     if (op == Op::atomic || op == Op::update)

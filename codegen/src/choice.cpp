@@ -32,6 +32,8 @@ Strategy best_of(const Verdicts& verdicts, const Case& subject) {
 double saving_if_serial(const Verdicts& verdicts, Strategy chosen, const Case& subject) {
   const Verdict& serial = verdicts[static_cast<u8>(Strategy::serial)];
   if (!serial.is_legal()) return -HUGE_VAL;
+  // Reserved tickets are plain arithmetic too, and spare a core the branch that leads to them.
+  if (chosen == Strategy::tickets || chosen == Strategy::ordered) return -serial.cost;
   double cost = verdicts[static_cast<u8>(chosen)].cost;
   if (chosen == Strategy::direct || chosen == Strategy::filtered) {
     const double sure =

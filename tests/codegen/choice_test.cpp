@@ -146,6 +146,15 @@ TEST(Choice, UsesOneCoreWhereAtomicsWouldCostMoreThanOthersSave) {
     EXPECT_THAT(explain(scatter(body), Target::cpu()), HasSubstr("atomic_add: direct"));
 }
 
+TEST(Choice, KeepsTwoCoresOnOrderedTickets) {
+  Target target = Target::cpu();
+  target.compute_units = 2;
+  const Kernel kernel = parse_kernel(over_n("in x: f32[n], out count: u32[1], inout kept: f32[n]",
+                                            "if x[i] > 0 { kept[atomic_inc(&count[0])] = x[i]; }"));
+  EXPECT_THAT(explain(kernel, target, {.ordered_tickets = true}),
+              HasSubstr("why: old values must go by index"));
+}
+
 TEST(Choice, TakesEachComponentOfASizeAndOwnsUpToGuesses) {
   const Kernel kernel = parse_kernel(
       "kernel k(s: vec2<i32>, out a: i32[s.y]) { parallel i < s.x { a[i32(i) % s.y] += 1; } }");

@@ -14,7 +14,8 @@ class Author {
       : dice_{dice},
         ir_{"random", Here::current()},
         may_fault_{dice.one_in(8)},
-        has_groups_{dice.one_in(6)} {}
+        has_groups_{dice.one_in(6)},
+        scatters_rows_{!has_groups_ && dice.one_in(8)} {}
 
   RandomKernel write() {
     declare_parameters();
@@ -85,7 +86,9 @@ class Author {
         (family != Family::sum || is_short(type)))
       type = any_integer();
     const Type element = with_shape(type);
-    targets_.push_back({written(element, some_extents()), family, dice_.one_in(4)});
+    targets_.push_back({written(element, scatters_rows_ ? std::vector{bin_count(), ir_.extent("w")}
+                                                        : some_extents()),
+                        family, dice_.one_in(4)});
     if (is_float(type) && family == Family::sum) exact_sums_.insert(targets_.back().array);
   }
 
@@ -110,6 +113,7 @@ class Author {
     if (dice_.one_in(4))
       bounds.push_back(dice_.one_in(2) ? number(dice_.between(1, 3)) : ir_.extent("w"));
     if (bounds.size() == 2 && dice_.one_in(3)) bounds.push_back(number(2));
+    if (scatters_rows_) bounds = {bounds[0], ir_.extent("w")};
     const std::vector<Id> lanes =
         has_groups_ ? std::vector{number(dice_.pick({1, 3, 8}))} : std::vector<Id>{};
     std::vector<Id> domain = bounds;
@@ -122,8 +126,9 @@ class Author {
       streams_.push_back(array(Role::in, with_shape(any_type()), domain));
     const Type looked_up = with_shape(any_type());
     lookups_.push_back(array(Role::in, looked_up, some_extents()));
-    for (i64 count = dice_.between(1, 3); count > 0; --count) declare_target();
-    for (i64 count = dice_.between(-1, 2); count > 0; --count) declare_counter(items);
+    for (i64 count = scatters_rows_ ? 1 : dice_.between(1, 3); count > 0; --count) declare_target();
+    for (i64 count = scatters_rows_ ? 0 : dice_.between(-1, 2); count > 0; --count)
+      declare_counter(items);
     if (has_groups_ || dice_.one_in(2))
       distinct_.insert(own_ = written(with_shape(any_type()), domain));
     if (dice_.one_in(4)) {
@@ -239,7 +244,11 @@ class Author {
     AtomicInfo row = dice_.pick(atomic_table);
     while (row.family != target.family || !includes(row.kinds, type))
       row = dice_.pick(atomic_table);
-    const Id place = address(target.array, {}, 0, target.fixed_cell);
+    std::vector<Id> indices;
+    if (scatters_rows_)
+      indices = {index_below(ir_.kernel()[target.array].extents[0], 0, target.fixed_cell),
+                 axes_.back()};
+    const Id place = address(target.array, indices, 0, target.fixed_cell);
     std::vector<Id> operands;
     if (row.arity == 2)
       operands = {exact_sums_.contains(target.array)
@@ -397,6 +406,8 @@ class Author {
   IrBuilder ir_;
   bool may_fault_;
   bool has_groups_;
+  /// There is one target, and its last index is the last axis.
+  bool scatters_rows_;
   int names_ = 0;
   int loops_ = 0;
   std::vector<Id> axes_;

@@ -110,12 +110,11 @@ class Experiment {
                                                     ? std::optional{static_cast<Strategy>(strategy)}
                                                     : std::nullopt,
                                     .target = target};
-        if (target.is_simulator && options.strategy == Strategy::direct && mixes_short_accesses())
-          continue;
         std::map<SymbolId, AnyArray> storage;
         const std::vector<Argument> arguments = upload(queue, storage);
         const std::string explanation = queue.explain(kernel(), arguments, options);
         const std::set<std::string> chosen = strategies_in(explanation);
+        if (would_seem_to_race(target, explanation)) continue;
         if (!seen.insert(std::string{name_of(architecture)} + summary(explanation)).second)
           continue;
         for (const std::string& title : chosen) ++used[title];
@@ -145,6 +144,7 @@ class Experiment {
       ++used["(refused as not reproducible)"];
       return;
     }
+    if (would_seem_to_race(target, explanation)) return;
     ++used["(reproducible)"];
     SCOPED_TRACE(explanation);
     compare(queue, queue.launch(kernel(), arguments, options), storage, true);
@@ -156,13 +156,15 @@ class Experiment {
     if (symbol.name == "n")
       return Constant::of(is_large ? dice_.between(200, 5000)
                                    : dice_.pick<i64>({0, 1, 2, 15, 16, 17, 31, 33, 64, 70, 200}));
-    return Constant::of(symbol.name == "w" ? dice_.pick<i64>({0, 1, 5, 17})
+    return Constant::of(symbol.name == "w" ? dice_.pick<i64>({0, 1, 5, 17, 37})
                                            : dice_.pick<i64>({1, 2, 3, 7, 33}));
   }
 
   /// A short atomic swaps a whole word, which a race detector reports against a plain access to a
-  /// neighbour. It is harmless, and only `direct` leaves such an atomic on an owned cell.
-  [[nodiscard]] bool mixes_short_accesses() const {
+  /// neighbour. It is harmless, and real drivers run these cases.
+  [[nodiscard]] bool would_seem_to_race(const Target& target,
+                                        const std::string& explanation) const {
+    if (!target.is_simulator || !strategies_in(explanation).contains("direct")) return false;
     for (const SymbolId id : effects_.keys()) {
       const ArrayEffects& array = effects_[id];
       if (is_short(kernel_[id].type.scalar) && array.atomic != Id::none &&
