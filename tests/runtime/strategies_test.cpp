@@ -148,5 +148,16 @@ TEST_F(Strategies, ColumnsCoverRowsOfAnyWidthAndGiveOldValues) {
   EXPECT_THAT(message_of<Fault>([&] { queue.wait(); }), HasSubstr("index 2 is out of range"));
 }
 
+TEST_F(Strategies, AnOutArrayThatIsOnlyReadIsSetBeforeAnyPass) {
+  const Kernel kernel =
+      parse_kernel(over_n("out twos: i32[n] = 2, out sums: i32[m]", "sums[i] += twos[i];"));
+  LaunchOptions options{.strategy = Strategy::local_copies,
+                        .target = queue.device().target(Architecture::gpu)};
+  options.target->local_bytes = 4096 + 256;
+  const auto sums = queue.allocate<i32>(300);
+  queue.launch(kernel, queue.allocate<i32>(300), sums, options);
+  EXPECT_THAT(queue.download(sums), testing::Each(2));
+}
+
 }  // namespace
 }  // namespace fetchop::test

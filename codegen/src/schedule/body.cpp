@@ -16,8 +16,11 @@ Body::Body(Frame& frame, const Tactics& tactics)
       may_write_{truth(frame.ir(), true)} {
   for (const Id id : kernel_.body()) whole_.nodes.push_back(id);
   for (const SymbolId id : kernel_.symbols.keys()) {
-    const bool stays_atomic = frame.analysis.effects[id].atomic != Id::none && !is_plain(id);
-    self_filled_[id] = frame.needs_fill(id) && !stays_atomic &&
+    const ArrayEffects& effects = frame.analysis.effects[id];
+    const bool stays_atomic = effects.atomic != Id::none && !is_plain(id);
+    // What the body only reads may be read ahead of its item, or by another pass.
+    const bool is_only_read = effects.load != Id::none && !effects.is_written();
+    self_filled_[id] = frame.needs_fill(id) && !stays_atomic && !is_only_read &&
                        frame.variant.arrays[id].layout.distinct && mirrors_domain(id);
   }
 }
