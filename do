@@ -157,7 +157,7 @@ drivers() {
     prefix=$PWD/build/drivers/${driver%=*}
     [[ -d $prefix ]] || micromamba create -q -y -p "$prefix" -c conda-forge "$driver"
     heading "$driver"
-    local inside=(env "OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors"
+    local inside=(env FETCHOP_CACHE=off "OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors"
       "LD_PRELOAD=$prefix/lib/libstdc++.so.6")
     "${inside[@]}" build/bin/fetchop selftest
     "${inside[@]}" build/bin/fetchop selftest --target gpu
@@ -216,7 +216,7 @@ fuzz() {
 
 soak() {
   build_everything
-  FETCHOP_SOAK=1000000 build/bin/runtime_tests --gtest_filter='*Soak*'
+  FETCHOP_CACHE=off FETCHOP_SOAK=1000000 build/bin/runtime_tests --gtest_filter='*Soak*'
 }
 
 command=${1:-}
