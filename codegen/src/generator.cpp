@@ -48,6 +48,7 @@ Plan Generator::plan(const Variant& variant) const {
     stage.code = lower_faults(stage.code, analysis.target, plan);
     stage.code = close_barrier_regions(stage.code);
     stage.code = lower_arithmetic(*stage.code);
+    if (analysis.target.multiplies_out_sums) stage.code = hide_float_steps(*stage.code);
   }
   write_program(plan, analysis, variant);
   return plan;

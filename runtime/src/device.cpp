@@ -68,7 +68,9 @@ Target target_of(const cl::Device& device, std::string_view platform) {
           .rounds_f32_division = (query<CL_DEVICE_SINGLE_FP_CONFIG>(device) &
                                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
           .is_simulator = platform == "Oclgrind",
-          .nests_exits = is_llvmpipe(device)};
+          .nests_exits = is_llvmpipe(device),
+          .multiplies_out_sums =
+              platform == "Intel(R) OpenCL" && architecture_of(device) == Architecture::cpu};
 }
 
 cl::Platform platform_of(const cl::Device& device) {

@@ -275,5 +275,15 @@ TEST_F(Arithmetic, LiteralsComeBackExact) {
   EXPECT_THAT(queue.download(unsigned_longs), ElementsAre(std::numeric_limits<u64>::max()));
 }
 
+TEST_F(OnDevice, AFloatThatALoopStepsIsRoundedEachTime) {
+  std::vector<f32> expected{1};
+  while (expected.size() < 500) expected.push_back(expected.back() - 0.1F);
+  const auto steps = queue.allocate<f32>(expected.size());
+  queue.launch(parse_kernel("kernel k(out y: f32[n]) { parallel i < 1 { var s = 1.0; for j in 0..n "
+                            "{ y[j] = s; s -= 0.1; } } }"),
+               steps);
+  EXPECT_EQ(queue.download(steps), expected);
+}
+
 }  // namespace
 }  // namespace fetchop::test

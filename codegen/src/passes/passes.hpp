@@ -12,8 +12,8 @@ Kernel insert_checks(const Analysis& analysis, const Variant& variant);
 /// which a strategy can keep a register or a buffer for.
 Kernel unroll_loops(const Kernel& kernel, const Analysis& analysis);
 
-/// Turns indices into one offset in a flat array. This is the only code that knows layouts, so
-/// every atomic and strategy works on each of them.
+/// Turns indices into one offset in a flat array. Strategies come before it, so
+/// every atomic and strategy works on each layout.
 Kernel lower_addresses(const KernelData& kernel, std::span<const LayoutField> fields,
                        const Analysis& analysis, const Variant& variant);
 
@@ -31,5 +31,9 @@ Kernel close_barrier_regions(const Kernel& kernel);
 /// Leaves only the arithmetic that means the same in OpenCL C: no signed overflow, no promotion
 /// of short integers, no arithmetic in 16-bit floats, no undefined conversion.
 Kernel lower_arithmetic(const KernelData& kernel);
+
+/// For a driver that `multiplies_out_sums`: turns each float sum that may be a loop's constant step
+/// into an `fma`, which gives the same bits and is left alone.
+Kernel hide_float_steps(const KernelData& kernel);
 
 }  // namespace fetchop

@@ -56,6 +56,8 @@ struct Target {
   bool is_simulator = false;
   /// The driver turns each early exit into one more level of nesting, and goes wrong past 80.
   bool nests_exits = false;
+  /// The driver computes a float that a loop keeps adding to as `start + trips * step`.
+  bool multiplies_out_sums = false;
 
   static Target preset(Architecture architecture);
   static Target cpu() { return preset(Architecture::cpu); }
