@@ -102,7 +102,9 @@ Verdict assess_columns(const Case& subject) {
   const double shares = std::clamp(std::floor(row_bytes / column_grain_bytes), 1.0, workers);
   // Where shares do not end on cache lines, neighbours fight over one line of each row.
   const double rows = subject.updates() / subject.workload.arrays[subject.array].run;
-  const double each_row = std::fmod(row_bytes, cache_line_bytes) == 0 ? 2 : 12;
+  const double fight = std::fmod(row_bytes, cache_line_bytes) == 0 ? 2 : 12;
+  // A core also fetches ahead into its neighbour's share of the inputs.
+  const double each_row = fight + 2 * std::min(row_bytes / cache_line_bytes, 8.0);
   const double idle_share = (workers / shares - 1) / std::max(workers - 1, 1.0);
   return Verdict::costs(
       (plain_cost(subject, bytes_of_array(subject)) + rows * each_row * (shares - 1)) * workers /
