@@ -25,7 +25,7 @@ class CompiledKernel : public std::enable_shared_from_this<CompiledKernel> {
   std::list<std::pair<Variant, Executable>> variants_;
 };
 
-/// Finds the compiled compiled of a kernel by its identity, and drops them once it is gone.
+/// Finds what was compiled of a kernel by its identity, and drops that once it is gone.
 class KernelCache {
  public:
   std::shared_ptr<CompiledKernel> find(const Kernel& kernel, const Target& target,

@@ -97,11 +97,12 @@ Verdict assess_columns(const Case& subject) {
   }
   if (analysis.needs_order(subject.array, subject.layout))
     return Verdict::refused("old values must go by index");
-  const double row_bytes = subject.workload.arrays[subject.array].run * bytes_of(subject.type());
+  const double run = subject.workload.arrays[subject.array].run;
+  const double row_bytes = run * bytes_of(subject.type());
   const auto workers = static_cast<double>(subject.workload.workers);
   const double shares = std::clamp(std::floor(row_bytes / column_grain_bytes), 1.0, workers);
+  const double rows = subject.updates() / run;
   // Where shares do not end on cache lines, neighbours fight over one line of each row.
-  const double rows = subject.updates() / subject.workload.arrays[subject.array].run;
   const double fight = std::fmod(row_bytes, cache_line_bytes) == 0 ? 2 : 12;
   // A core also fetches ahead into its neighbour's share of the inputs.
   const double each_row = fight + 2 * std::min(row_bytes / cache_line_bytes, 8.0);

@@ -59,7 +59,7 @@ Reduction::Reduction(const Analysis& analysis, SymbolId array)
       combiner_{is_logical() ? AtomicOp::max : original_} {
   const Scalar wide = promoted(cell_type_);
   const Scalar type = is_logical() ? Scalar::u32 : is_ordered_float() ? signed_of(wide) : wide;
-  identity_ = is_logical() ? Constant::zero(type) : identity_of(combiner_, type);
+  identity_ = identity_of(combiner_, type);
 }
 
 /// In the floats' order, NaNs lie beyond both infinities. Turning the circle of integers by their

@@ -5,7 +5,6 @@
 // That is the serial order in which a worker's updates of a cell come one after another.
 
 #include "copies.hpp"
-#include "reduction.hpp"
 #include "strategies.hpp"
 #include "tiles.hpp"
 
