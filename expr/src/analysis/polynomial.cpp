@@ -148,6 +148,12 @@ Polynomial Polynomial::coefficient_of(Id atom) const {
   return result;
 }
 
+Polynomial Polynomial::with(Id atom, const Polynomial& value) const {
+  if (!valid_ || !has(atom)) return *this;
+  const Polynomial slope = coefficient_of(atom);
+  return *this - slope * Polynomial{atom} + slope.with(atom, value) * value;
+}
+
 Polynomial operator+(Polynomial a, const Polynomial& b) {
   a.valid_ = a.valid_ && b.valid_;
   for (const auto& term : b.terms_) a.add(term);

@@ -40,6 +40,8 @@ class Polynomial {
   [[nodiscard]] Interval interval(const Ranges& ranges) const;
   /// `c`, where this is `c * atom + rest` and `rest` lacks the atom. `c` may still have it.
   [[nodiscard]] Polynomial coefficient_of(Id atom) const;
+  /// This with `value` in place of `atom`.
+  [[nodiscard]] Polynomial with(Id atom, const Polynomial& value) const;
 
   friend Polynomial operator+(Polynomial a, const Polynomial& b);
   friend Polynomial operator-(const Polynomial& a, const Polynomial& b) { return a + b * -1; }
