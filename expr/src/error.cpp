@@ -20,4 +20,8 @@ Error::Error(Location where, std::string_view cause, std::string_view excerpt)
       cause_begin_{prefix(where).size()},
       cause_size_{cause.size()} {}
 
+std::string line_of(Location where) {
+  return where.line == 0 ? "built in" : fmt::format("{}:{}", where.file, where.line);
+}
+
 }  // namespace fetchop

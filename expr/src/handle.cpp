@@ -123,6 +123,14 @@ Handle atomic(AtomicOp op, const Handle& place, Inputs values, Here where) {
           term::atomic(ir, op, place.term, resolve_all(ir, values, place.term.type.scalar))};
 }
 
+Handle atomic_load(const Handle& place, Here where) {
+  return {place.ir, term::atomic_load(at(*place.ir, where), place.term)};
+}
+
+void atomic_store(const Handle& place, const Input& value) {
+  term::atomic_store(*place.ir, place.term, resolve(*place.ir, value, place.term.type.scalar));
+}
+
 Handle update(const Handle& place, const std::function<Handle(Handle)>& function,
               const std::function<Handle(Handle)>& test, Here where) {
   IrBuilder& ir = at(*place.ir, where);

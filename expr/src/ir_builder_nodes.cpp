@@ -225,10 +225,22 @@ bool IrBuilder::flatten(Id marker, Keys<Id> results) {
 Kernel IrBuilder::finish_as_source(std::string_view name) {
   kernel_.name = name;
   kernel_.lowered = false;
-  return finish();
+  return Kernel{take_kernel()};
 }
 
 Kernel IrBuilder::finish() {
+  Kernel kernel = finish_with_refusal();
+  kernel->require_accepted();
+  return kernel;
+}
+
+Kernel IrBuilder::finish_with_refusal() {
+  KernelData data = take_kernel();
+  if (!data.lowered) data.refusal = refusal_of_race(data);
+  return Kernel{std::move(data)};
+}
+
+KernelData IrBuilder::take_kernel() {
   if (kernel_.launch == Id::none)
     refuse(
         fmt::format("kernel '{}' has no launch; give it a parallel or groups block", kernel_.name));
@@ -238,7 +250,7 @@ Kernel IrBuilder::finish() {
   if (!data.lowered) enforce_whole_kernel_rules(data);
   finished_ = true;
   kernel_.nodes = {};
-  return Kernel{std::move(data)};
+  return data;
 }
 
 }  // namespace fetchop

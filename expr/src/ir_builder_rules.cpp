@@ -228,6 +228,19 @@ const Symbol& IrBuilder::updated(Id address, std::string_view operation, Kinds k
   return symbol;
 }
 
+Id IrBuilder::atomic_load(Id address) {
+  updated(address, "atomic_load", Kinds::all);
+  const Id loaded = load(address);
+  kernel_.nodes[loaded].detail = meant_race;
+  return loaded;
+}
+
+void IrBuilder::atomic_store(Id address, Id value) {
+  updated(address, "atomic_store", Kinds::all);
+  store(address, value);
+  kernel_.nodes[previous(kernel_.nodes.next_key())].detail = meant_race;
+}
+
 Id IrBuilder::atomic(AtomicOp op, Id address, std::span<const Id> values) {
   const AtomicInfo& row = info(op);
   if (values.size() + 1 != row.arity)

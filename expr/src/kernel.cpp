@@ -71,4 +71,8 @@ bool KernelData::may_fault(const Node& node) const {
   }
 }
 
+void KernelData::require_accepted() const {
+  if (refusal) throw KernelError{*refusal};
+}
+
 }  // namespace fetchop

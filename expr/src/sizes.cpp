@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
 #include "fetchop/expr/evaluate.hpp"
 #include "fetchop/expr/exact.hpp"
 #include "fetchop/expr/suggest.hpp"
@@ -32,6 +34,27 @@ SymbolId parameter_named(const KernelData& kernel, std::string_view name) {
   throw ArgumentError{
       fmt::format("kernel '{}' has no parameter or extent named '{}'{}", kernel.name, name,
                   hint.empty() ? fmt::format("; it has {}", fmt::join(known, ", ")) : hint)};
+}
+
+std::optional<Inversion> invert_extent(const KernelData& kernel, Id expression,
+                                       const std::function<bool(SymbolId)>& is_known) {
+  const auto is_open = [&](const auto& self, Id id) -> bool {
+    const Node& node = kernel[id];
+    if (node.op == Op::parameter) return !is_known(node.symbol);
+    return std::ranges::any_of(node.operands(), [&](Id operand) { return self(self, operand); });
+  };
+  std::vector<Inversion::Step> steps;
+  for (Id id = expression; is_open(is_open, id);) {
+    const Node& node = kernel[id];
+    if (const SymbolId extent = bare_extent(kernel, id); extent != SymbolId::none)
+      return Inversion{extent, std::move(steps)};
+    if (node.op != Op::add && node.op != Op::sub && node.op != Op::mul) break;
+    const bool is_known_first = !is_open(is_open, node[0]);
+    if (!is_known_first && is_open(is_open, node[1])) break;
+    steps.push_back({node.op, node[is_known_first ? 0 : 1], is_known_first});
+    id = node[is_known_first ? 1 : 0];
+  }
+  return std::nullopt;
 }
 
 SizeBinder::SizeBinder(const KernelData& kernel)
@@ -81,7 +104,10 @@ void SizeBinder::bind_array(SymbolId array, Type element, std::span<const i64> s
   if (symbol.is_scalar())
     refuse(fmt::format("is a single {}, but is given an array", to_string(symbol.type)));
   const bool accumulates = is_float(symbol.type.scalar) && element == exact_type(symbol.type);
-  if (element != symbol.type && !accumulates)
+  const bool has_other_sign =
+      symbol.holds_indices && is_integer(element.scalar) &&
+      element.with(unsigned_of(element.scalar)) == Type{unsigned_of(symbol.type.scalar)};
+  if (element != symbol.type && !accumulates && !has_other_sign)
     refuse(fmt::format("holds {}, but is given an array of {}", to_string(symbol.type),
                        to_string(element)));
   if (shape.size() != symbol.rank())
@@ -94,7 +120,49 @@ void SizeBinder::bind_array(SymbolId array, Type element, std::span<const i64> s
   }
 }
 
+/// Returns whether the dimension has given a value to an extent that had none.
+bool SizeBinder::solve_for_extent(SymbolId array, std::size_t dimension) {
+  const auto is_bound = [&](SymbolId id) {
+    return scalars_[kernel_[id].slot].type() != Scalar::none;
+  };
+  const auto inversion = invert_extent(kernel_, kernel_[array].extents[dimension], is_bound);
+  if (!inversion) return false;
+  const HostValues values{kernel_, scalars_};
+  const i64 given = sources_[array].shape[dimension];
+  std::optional<i64> value = given;
+  for (const auto& [op, known, is_known_first] : inversion->steps) {
+    const i64 other = values[known];
+    if (op == Op::mul && other == 0) return false;
+    if (op == Op::mul) {
+      value = other == -1           ? exactly(Op::sub, 0, *value)
+              : *value % other == 0 ? std::optional{*value / other}
+                                    : std::nullopt;
+    } else if (op == Op::add) {
+      value = exactly(Op::sub, *value, other);
+    } else {
+      value = is_known_first ? exactly(Op::sub, other, *value) : exactly(Op::add, *value, other);
+    }
+    if (!value) break;
+  }
+  if (value < 0) {
+    throw ArgumentError{fmt::format(
+        "kernel '{}': '{}' has the extent {} in dimension {}, but no value of '{}' gives that",
+        kernel_.name, kernel_[array].name, given, dimension, kernel_[inversion->extent].name)};
+  }
+  bind_extent(inversion->extent, *value, array);
+  return true;
+}
+
 void SizeBinder::finish() {
+  for (bool has_solved = true; std::exchange(has_solved, false);) {
+    for (const SymbolId id : kernel_.symbols.keys()) {
+      for (std::size_t at = 0; at < sources_[id].shape.size(); ++at) {
+        const bool is_expression = !is_leaf(kernel_[kernel_[id].extents[at]].op);
+        has_solved = (is_expression && solve_for_extent(id, at)) || has_solved;
+      }
+    }
+  }
+
   bool has_expressions = false;
   for (const SymbolId id : kernel_.symbols.keys()) {
     const Symbol& symbol = kernel_[id];

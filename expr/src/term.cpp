@@ -256,6 +256,16 @@ Term atomic(IrBuilder& ir, AtomicOp op, const Term& place, std::span<const Term>
   });
 }
 
+Term atomic_load(IrBuilder& ir, const Term& place) {
+  return build(ir, place.type, [&](std::size_t at) { return ir.atomic_load(place[at]); });
+}
+
+void atomic_store(IrBuilder& ir, const Term& place, const Term& value) {
+  const Term typed = fit(ir, value, place.type, "the stored value");
+  for (std::size_t at = 0; at < place.type.components(); ++at)
+    ir.atomic_store(place[at], typed[at]);
+}
+
 Term choose(IrBuilder& ir, const Term& condition, const Lazy& then, const Lazy& otherwise) {
   const Id test = scalar(ir, condition, "the condition of '?:' (select works per component)");
   const Id first = ir.reserve(max_components);

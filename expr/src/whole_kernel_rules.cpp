@@ -1,6 +1,6 @@
 #include "whole_kernel_rules.hpp"
 
-#include "fetchop/expr/analysis/effects.hpp"
+#include "fetchop/expr/analysis/races.hpp"
 #include "fetchop/expr/analysis/uniformity.hpp"
 
 namespace fetchop {
@@ -17,16 +17,6 @@ void mark_sizes_exact(KernelData& kernel) {
     Node& node = kernel.nodes[id];
     node.exact = (node.op >= Op::mul && node.op <= Op::sub) || node.op == Op::mod;
     for (const Id operand : node.operands()) is_size[operand] = true;
-  }
-}
-
-void refuse_lost_updates(const KernelData& kernel) {
-  const auto effects = analyse_effects(Ranges{kernel});
-  for (const SymbolId id : kernel.symbols.keys()) {
-    if (!kernel[id].is_global() || effects[id].owned) continue;
-    if (const Id store = find_plain_update(kernel, effects[id]); store != Id::none) {
-      throw KernelError{kernel.locate(store), lost_update_cause(kernel[id].name)};
-    }
   }
 }
 
@@ -52,11 +42,14 @@ void refuse_divergent_barriers(const KernelData& kernel) {
 
 void enforce_whole_kernel_rules(KernelData& kernel) {
   mark_sizes_exact(kernel);
-  if (kernel.has_groups()) {
-    refuse_divergent_barriers(kernel);
-  } else {
-    refuse_lost_updates(kernel);
-  }
+  if (kernel.has_groups()) refuse_divergent_barriers(kernel);
+}
+
+std::optional<KernelError> refusal_of_race(const KernelData& kernel) {
+  const Ranges ranges{kernel};
+  const std::optional<Race> race = find_race(ranges, analyse_effects(ranges));
+  if (!race) return std::nullopt;
+  return KernelError{kernel.locate(race->store), race->cause};
 }
 
 }  // namespace fetchop

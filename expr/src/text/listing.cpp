@@ -173,10 +173,10 @@ const Node* Listing::compound_assignment(Id assignment) const {
   const Id place = kernel_[assignment][0];
   const Id value = kernel_[assignment][1];
   const Node& node = kernel_[value];
-  if (own_line_[value] || !is_operation(node.op) || !compound_atomic(node.op) ||
-      info(node.op).symbol.empty() || node.type == Scalar::boolean)
+  if (own_line_[value] || kernel_[assignment].is_meant_race() || !is_operation(node.op) ||
+      !compound_atomic(node.op) || info(node.op).symbol.empty() || node.type == Scalar::boolean)
     return nullptr;
-  const bool reads_itself = !own_line_[node[0]] &&
+  const bool reads_itself = !own_line_[node[0]] && !kernel_[node[0]].is_meant_race() &&
                             (kernel_[node[0]].op == Op::read || kernel_[node[0]].op == Op::load) &&
                             kernel_[node[0]][0] == place;
   return reads_itself ? &node : nullptr;

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include <algorithm>
 #include "fetchop/expr/text.hpp"
 #include "translator.hpp"
 
@@ -21,6 +22,9 @@ std::vector<Kernel> parse_kernels(std::string_view text, std::string_view file) 
       kernels.push_back(syntax::Translator{source, tree, item}.translate());
     }
     if (kernels.empty()) source.refuse(source.text().data(), "there is no kernel in this text");
+    if (std::ranges::all_of(kernels,
+                            [](const Kernel& kernel) { return kernel->refusal.has_value(); }))
+      kernels.front()->require_accepted();
     return kernels;
   } catch (const KernelError& error) {
     source.rethrow(error);

@@ -229,6 +229,8 @@ class FopPrinter final : public Listing {
         return {fmt::format("len({}[{}])", names_[node.symbol], list(node.operands()))};
       case Op::peek: return {fmt::format("peek(&{})", phrase(node[0]).text)};
       case Op::load:
+        if (node.is_meant_race()) return {fmt::format("atomic_load(&{})", phrase(node[0]).text)};
+        [[fallthrough]];
       case Op::read: return phrase(node[0]);
       default: return spell_operation(node);
     }
@@ -305,6 +307,9 @@ class FopPrinter final : public Listing {
         }
         [[fallthrough]];
       case Op::store:
+        if (node.is_meant_race())
+          return line(fmt::format("atomic_store(&{}, {});", phrase(node[0]).text,
+                                  in_context(node[1]).text));
         return line(fmt::format("{} = {};", phrase(node[0]).text, in_context(node[1]).text));
       case Op::atomic: return print_atomic(id);
       case Op::variable: {
@@ -332,9 +337,7 @@ class FopPrinter final : public Listing {
             fmt::format("{}subgroup_{}({});", binding(id), collective_names[node.detail], operand));
       }
       case Op::prefetch: return line(fmt::format("prefetch(&{});", phrase(node[0]).text));
-      default:
-        return line(
-            fmt::format("report_fault({}, {});", node.bits, list(node.operands().subspan(2))));
+      default: return line(fmt::format("report_fault({});", list(node.operands().subspan(1))));
     }
   }
 

@@ -24,11 +24,14 @@ std::optional<Term> Translator::call(Ref ref, Wish wish) {
   if (name == "atomic_update" || name == "atomic_if")
     return custom_atomic(ref, arguments, name == "atomic_if");
   if (name == "len") return row_length(ref, arguments);
+  if (name == "atomic_load" || name == "atomic_store")
+    return racing_access(ref, arguments, name == "atomic_store");
 
   const auto reinterpreted = name.starts_with("as_") ? scalar_named(name.substr(3)) : std::nullopt;
   const auto built = reinterpreted ? std::optional{Type{*reinterpreted}} : type_if_any(callee);
   if (!built) {
-    std::vector<std::string_view> known{"atomic_update", "atomic_if", "len"};
+    std::vector<std::string_view> known{"atomic_update", "atomic_if", "atomic_load", "atomic_store",
+                                        "len"};
     for (const OpInfo& row : operation_table) {
       if (row.symbol.empty()) known.push_back(row.name);
     }
@@ -96,6 +99,16 @@ Term Translator::atomic(Ref ref, AtomicOp op, std::span<const Ref> arguments) {
   for (const Ref argument : arguments.subspan(1))
     values.push_back(value(argument, place.type.scalar));
   return term::atomic(at(ref), op, place, values);
+}
+
+std::optional<Term> Translator::racing_access(Ref ref, std::span<const Ref> arguments,
+                                              bool stores) {
+  expect_arguments(ref, stores ? 2 : 1);
+  const Term place = pointer(arguments[0]);
+  if (!stores) return term::atomic_load(at(ref), place);
+  const Term stored = value(arguments[1], place.type.scalar);
+  term::atomic_store(at(ref), place, stored);
+  return std::nullopt;
 }
 
 Term Translator::custom_atomic(Ref ref, std::span<const Ref> arguments, bool tested) {

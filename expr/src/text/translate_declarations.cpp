@@ -44,7 +44,7 @@ Kernel Translator::translate() {
   scopes_.emplace_back();
   declare_parameters(kernel[1]);
   launch(kernel);
-  return at(kernel_).finish();
+  return at(kernel_).finish_with_refusal();
 }
 
 void Translator::declare_parameters(Ref list) {

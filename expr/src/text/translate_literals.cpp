@@ -185,7 +185,8 @@ Scalar Translator::shared_type(std::span<const Ref> refs, Wish wish) {
 }
 
 std::optional<Term> Translator::integer_literal(Ref root, Scalar type) {
-  // For a float type this serves only what floats cannot do, as in `f32(1 << 20)`.
+  // For a float type this serves only integer constants, and what floats cannot do, as in
+  // `f32(1 << 20)`.
   bool needs_integers = false;
   const auto evaluate = [&](const auto& self, Ref ref) -> std::optional<Integer> {
     const Descent descent{*this, ref};
@@ -218,10 +219,14 @@ std::optional<Term> Translator::integer_literal(Ref root, Scalar type) {
     return result;
   };
   const auto result = evaluate(evaluate, root);
+  needs_integers = needs_integers || constant_named(root) != Ref::none;
   if (!result || (is_float(type) && !needs_integers)) return std::nullopt;
-  const auto literal = Literal::parse(result->str());
-  if (!literal || is_float(literal->value().type()))
-    at(root).refuse(fmt::format("{} does not fit in {}", result->str(), name_of(type)));
+  // Boost groups the digits as the program's global locale does.
+  std::string digits = result->str();
+  std::erase_if(digits, [](char c) { return c != '-' && (c < '0' || c > '9'); });
+  const auto literal = Literal::parse(digits);
+  if (!literal || (is_float(literal->value().type()) && !is_float(type)))
+    at(root).refuse(fmt::format("{} does not fit in {}", digits, name_of(type)));
   return term::of(ir_, at(root).literal(*literal, type));
 }
 

@@ -97,6 +97,7 @@ class Translator {
   Term operation(Ref ref, Op op, std::span<const Ref> arguments, Wish wish);
   Term atomic(Ref ref, AtomicOp op, std::span<const Ref> arguments);
   Term custom_atomic(Ref ref, std::span<const Ref> arguments, bool tested);
+  std::optional<Term> racing_access(Ref ref, std::span<const Ref> arguments, bool stores);
   Term row_length(Ref ref, std::span<const Ref> arguments);
   std::optional<Term> user_function(Ref ref, Ref function, std::span<const Ref> arguments);
   Term pointer(Ref ref);

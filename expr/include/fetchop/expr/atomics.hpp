@@ -140,6 +140,19 @@ FETCHOP_ATOMICS(FETCHOP_FUNCTION)
 #undef FETCHOP_FUNCTION_2
 #undef FETCHOP_FUNCTION_3
 
+/// A read that is meant to race with other items' writes. No component of it tears.
+template <class T, AddressSpace Space>
+Value<T> atomic_load(const PointerExpression<T, Space>& pointer, Here where = Here::current()) {
+  return Value<T>{detail::atomic_load(pointer.handle(), where)};
+}
+
+/// A write that is meant to race with other items' reads and writes. No component of it tears.
+template <class T, AddressSpace Space>
+void atomic_store(const PointerExpression<T, Space>& pointer,
+                  const std::type_identity_t<Operand<T>>& value) {
+  detail::atomic_store(pointer.handle(), value);
+}
+
 /// Stores `function(old)`, and returns `old`. The function may be retried, so it has no effects.
 template <ScalarType T, AddressSpace Space, class Function>
 Value<T> atomic_update(const PointerExpression<T, Space>& pointer, Function function,

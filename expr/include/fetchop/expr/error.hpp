@@ -23,6 +23,9 @@ struct Location {
   constexpr Location(const Here& here) : Location{here.file_name(), here.line(), here.column()} {}
 };
 
+/// `file:line`, or "built in" for code that is fetchop's own and has no line.
+std::string line_of(Location where);
+
 /// The base of everything that fetchop throws.
 class Error : public std::runtime_error {
  public:

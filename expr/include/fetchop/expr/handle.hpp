@@ -53,6 +53,8 @@ void store(const Handle& place, const Input& value);
 void store_entry(const Handle& place, Inputs indices, const Input& value);
 void compound(Op operation, const Handle& place, const Input& value);
 Handle atomic(AtomicOp op, const Handle& place, Inputs values, Here where);
+Handle atomic_load(const Handle& place, Here where);
+void atomic_store(const Handle& place, const Input& value);
 /// `test` is empty for `atomic_update`.
 Handle update(const Handle& place, const std::function<Handle(Handle)>& function,
               const std::function<Handle(Handle)>& test, Here where);

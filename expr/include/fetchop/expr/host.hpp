@@ -88,6 +88,30 @@ FETCHOP_ATOMICS(FETCHOP_FUNCTION)
 #undef FETCHOP_FUNCTION_2
 #undef FETCHOP_FUNCTION_3
 
+template <ElementType T>
+T atomic_load(T* cell) {
+  if constexpr (ScalarType<T>) {
+    return std::bit_cast<T>(detail::atomic_view(*cell).load(std::memory_order_relaxed));
+  } else {
+    T seen{};
+    for (std::size_t at = 0; at < seen.components.size(); ++at)
+      seen[at] = atomic_load(&(*cell)[at]);
+    return seen;
+  }
+}
+
+template <ElementType T>
+void atomic_store(T* cell, const std::type_identity_t<T>& value) {
+  if constexpr (ScalarType<T>) {
+    const auto view = detail::atomic_view(*cell);
+    view.store(std::bit_cast<typename decltype(view)::value_type>(value),
+               std::memory_order_relaxed);
+  } else {
+    for (std::size_t at = 0; at < value.components.size(); ++at)
+      atomic_store(&(*cell)[at], value[at]);
+  }
+}
+
 template <ScalarType T, class Function>
 T atomic_update(T* cell, Function function) {
   return detail::retry(cell, function, [](T) { return true; }).first;

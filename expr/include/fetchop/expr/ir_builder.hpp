@@ -34,6 +34,7 @@ class IrBuilder {
 
   IrBuilder& at(Location where);
   void at(Position position) { position_ = position; }
+  [[nodiscard]] Position position() const { return position_; }
   [[nodiscard]] Location location() const { return kernel_.locate(position_); }
   [[noreturn]] void refuse(std::string_view cause) const;
 
@@ -67,6 +68,8 @@ class IrBuilder {
   // Memory.
   Id address(SymbolId array, std::span<const Id> indices);
   Id load(Id address);
+  Id atomic_load(Id address);
+  void atomic_store(Id address, Id value);
   /// Takes back a load whose value was never used; `a[i]` in C++ loads before `&` or `=` is seen.
   void retract(Id load);
   void store(Id address, Id value);
@@ -107,7 +110,10 @@ class IrBuilder {
 
   /// Checks the rules that concern the whole kernel. The builder is spent afterwards.
   Kernel finish();
-  /// The same for a pass whose output is an ordinary kernel again, with its faults implicit.
+  /// The same, but a race is left in `KernelData::refusal` for the caller to throw.
+  Kernel finish_with_refusal();
+  /// The same for a pass whose output is an ordinary kernel again, with its faults implicit. Its
+  /// sources have been searched for races, so it is not.
   Kernel finish_as_source(std::string_view name);
 
  private:
@@ -139,6 +145,7 @@ class IrBuilder {
   Id simplified(Node& node);
   Id& numbering_slot(const Node& node);
   Id push(Node node);
+  KernelData take_kernel();
 
   KernelData kernel_;
   PerNode<Notes> notes_;

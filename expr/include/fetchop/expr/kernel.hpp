@@ -78,6 +78,8 @@ struct Node {
   [[nodiscard]] AtomicOp atomic() const { return static_cast<AtomicOp>(detail); }
   [[nodiscard]] Axis axis() const { return static_cast<Axis>(detail); }
   [[nodiscard]] Hint hint() const { return static_cast<Hint>(detail); }
+  /// Whether a load or store is an `atomic_load` or `atomic_store`.
+  [[nodiscard]] bool is_meant_race() const { return detail == meant_race; }
 };
 
 enum class Role : u8 {
@@ -112,6 +114,13 @@ struct Symbol {
   bool is_always_set = false;
   /// An `out` array that a launch need not set, unless it is reproducible.
   bool may_stay_unset = false;
+  /// Each item adds at most one to it, so a launch may have no more items than its type can count.
+  bool counts_items = false;
+  /// It takes an array of the other signedness too. An index means the same in both, or is out of
+  /// range.
+  bool holds_indices = false;
+  /// What faults call it, if not `name`.
+  std::string label{};
   /// One element for an `out` array, or a whole table, by component.
   std::vector<Constant> contents{};
   Id value = Id::none;
@@ -120,6 +129,7 @@ struct Symbol {
   Position position{};
 
   [[nodiscard]] std::size_t rank() const { return extents.size() - type.rank(); }
+  [[nodiscard]] const std::string& shown_name() const { return label.empty() ? name : label; }
   [[nodiscard]] bool is_positional() const { return role <= Role::scalar; }
   /// A parameter or an extent, which a launch may bind by name.
   [[nodiscard]] bool is_bindable() const { return role <= Role::extent; }
@@ -152,6 +162,8 @@ struct KernelData {
   std::size_t slots = 0;
   /// Passes have made faults explicit, so unused loads and divisions mean nothing.
   bool lowered = false;
+  /// The race for which it is refused, where that must not keep the rest of its file from use.
+  std::optional<KernelError> refusal{};
 
   const Node& operator[](Id id) const { return nodes[id]; }
   const Symbol& operator[](SymbolId id) const { return symbols[id]; }
@@ -187,6 +199,8 @@ struct KernelData {
 
   /// Whether a pure node or load can fault, which makes it count even when unused.
   [[nodiscard]] bool may_fault(const Node& node) const;
+  /// Throws `refusal`, if there is one.
+  void require_accepted() const;
 };
 
 /// A finished kernel. It is immutable, cheap to copy and safe to share between threads.

@@ -192,21 +192,23 @@ enum class Op : u8 {
   row_length,  ///< [row] of the jagged array `symbol`
 
   // Reads, which keep their place among the effects.
-  load,    ///< [address]
+  load,    ///< [address]; `detail` is `meant_race` for `atomic_load`
   peek,    ///< [address] a load that races with atomics on purpose
   locate,  ///< [address] where it lies in its buffer, in scalars
   read,    ///< [variable]
 
   // Effects.
-  store,     ///< [address, value]
+  store,     ///< [address, value]; `detail` is `meant_race` for `atomic_store`
   atomic,    ///< [address, values] yields the old value; `detail` is the `AtomicOp`
   variable,  ///< [initial value], or zero without one
   assign,    ///< [variable, value]
   declare,   ///< brings the local or private array `symbol` into scope
   barrier,
   subgroup,  ///< [value] over the lanes of a subgroup, which must all be here; see `Collective`
-  check,     ///< [condition, index, extent] a fault unless the condition holds
-  report,    ///< [record, tag, index, extent] notes the fault with site number `bits`
+  check,     ///< [condition, index, extent, item?, site?] a fault unless the condition holds
+  report,    ///< [record, index, extent, item, site] notes a fault
+  item,      ///< [number?] the row-major number of the item whose code follows, for its faults
+  summed,    ///< [address, cell number] an operand of the sum into `symbol` was just added here
   touch,     ///< [address] only the checks of an access
   prefetch,  ///< [address], which may lie outside the array
 
@@ -231,6 +233,7 @@ enum class Op : u8 {
 };
 
 inline constexpr u8 in_buffer = 1;
+inline constexpr u8 meant_race = 1;
 
 /// How the types of an operation's operands and result relate. T is the first operand's type.
 enum class Signature : u8 {

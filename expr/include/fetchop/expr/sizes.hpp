@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include <functional>
 #include "fetchop/expr/kernel.hpp"
 
 namespace fetchop {
@@ -17,6 +18,23 @@ SymbolId parameter_named(const KernelData& kernel, std::string_view name);
 
 /// The shape of an array, from the kernel's scalars by `Symbol::slot`.
 Shape shape_given(const KernelData& kernel, SymbolId array, std::vector<Constant> scalars);
+
+/// An extent expression such as `2 * n + 1`, as the steps that lead from its value back to the one
+/// extent in it that is not known yet.
+struct Inversion {
+  struct Step {
+    Op op;
+    /// The operand whose value is known.
+    Id known;
+    bool is_known_first;
+  };
+  SymbolId extent;
+  std::vector<Step> steps;
+};
+
+/// Empty unless exactly one extent is unknown, and is only added to, subtracted and multiplied.
+std::optional<Inversion> invert_extent(const KernelData& kernel, Id expression,
+                                       const std::function<bool(SymbolId)>& is_known);
 
 /// Gathers a kernel's scalars and extents from its arguments, and checks that they agree. Every
 /// misfit is an `ArgumentError` that names both sides.
@@ -48,6 +66,7 @@ class SizeBinder {
   };
 
   void bind_extent(SymbolId extent, i64 value, SymbolId from);
+  bool solve_for_extent(SymbolId array, std::size_t dimension);
 
   const KernelData& kernel_;
   std::vector<Constant> scalars_;

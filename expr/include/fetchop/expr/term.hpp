@@ -58,6 +58,8 @@ void store(IrBuilder& ir, const Term& place, const Term& value);
 /// `place op= value`, which is an atomic on an array that items share.
 void compound(IrBuilder& ir, Op operation, const Term& place, const Term& value);
 Term atomic(IrBuilder& ir, AtomicOp op, const Term& place, std::span<const Term> values);
+Term atomic_load(IrBuilder& ir, const Term& place);
+void atomic_store(IrBuilder& ir, const Term& place, const Term& value);
 
 /// `condition ? then() : otherwise()`, evaluating only one side.
 Term choose(IrBuilder& ir, const Term& condition, const Lazy& then, const Lazy& otherwise);

@@ -11,7 +11,8 @@ namespace fetchop {
 inline constexpr std::size_t max_source_bytes = std::size_t{64} << 20;
 
 /// The kernels in `.fop` text. `file` is the name that errors and faults give.
-/// Throws a `KernelError` that shows the line and a caret.
+/// Throws a `KernelError` that shows the line and a caret. A kernel with a race does not keep the
+/// others from use: where there are sound ones, it throws only when it is used itself.
 std::vector<Kernel> parse_kernels(std::string_view text, std::string_view file = "<text>");
 
 /// The same for text that holds exactly one kernel.

@@ -38,11 +38,6 @@ PerSymbol<ArrayEffects> analyse_effects(const Ranges& ranges);
 /// arrays with the same shape.
 bool items_own_cells(const Ranges& ranges, std::span<const Id> accesses);
 
-/// The first store of the form `a[k] = f(a[k])`, which is safe only on a cell that its item owns.
-Id find_plain_update(const KernelData& kernel, const ArrayEffects& array);
-/// Why such a store is refused elsewhere.
-std::string lost_update_cause(std::string_view array);
-
 /// Whether a node's value is fixed before the launch begins.
 inline bool is_launch_constant(const KernelData& kernel, Id id) { return id < kernel.launch; }
 
