@@ -2,8 +2,11 @@
 
 #include <cmath>
 
+#include <fmt/format.h>
 #include "strategies/strategies.hpp"
 #include "strategies/tiles.hpp"
+#include "sums/accuracy.hpp"
+#include "sums/spill_table.hpp"
 
 namespace fetchop {
 namespace {
@@ -43,20 +46,6 @@ double saving_if_serial(const Verdicts& verdicts, Strategy chosen, const Case& s
   return cost - serial.cost;
 }
 
-void bind_layouts(const Analysis& analysis, const Situation& situation, Variant& variant) {
-  const KernelData& kernel = analysis.kernel;
-  for (const SymbolId id : kernel.symbols.keys()) {
-    variant.arrays[id].layout = situation.layouts[id];
-    const Id store = situation.layouts[id].distinct || kernel.has_groups()
-                         ? Id::none
-                         : find_plain_update(kernel, analysis.effects[id]);
-    if (store == Id::none) continue;
-    throw ArgumentError{kernel.locate(store),
-                        "in this argument's layout two indices may be one cell, so " +
-                            lost_update_cause(kernel[id].name)};
-  }
-}
-
 /// Marks the small arrays among those with tiles, if a larger one can use what they leave.
 void size_tiles(const Analysis& analysis, const Workload& workload, Variant& variant) {
   const auto is_tiled = [&](SymbolId id) {
@@ -79,6 +68,45 @@ void make_serial(const Analysis& analysis, Variant& variant) {
   }
 }
 
+Case case_of(const Analysis& analysis, const Situation& situation, const Workload& workload,
+             SymbolId array, i64 local_capacity = 0) {
+  return {analysis, workload, array, situation.layouts[array], 0, local_capacity, false};
+}
+
+/// Accuracy is not optional, so what it may need comes off the budget before any strategy is
+/// chosen.
+i64 spill_bytes(const Analysis& analysis, const Situation& situation, const Workload& workload) {
+  i64 bytes = 0;
+  for (const SymbolId id : analysis.kernel.symbols.keys()) {
+    if (may_drift(analysis, workload, id))
+      bytes += SpillTable::bytes(case_of(analysis, situation, workload, id));
+  }
+  return bytes;
+}
+
+void choose_summations(const Analysis& analysis, const Situation& situation,
+                       const Workload& workload, Variant& variant) {
+  i64 scratch = situation.scratch_in_use;
+  for (const SymbolId id : variant.arrays.keys()) {
+    if (!analysis.is_narrow_sum(id)) continue;
+    Variant::Array& array = variant.arrays[id];
+    const Case subject =
+        case_of(analysis, situation, workload, id,
+                has_tile(analysis, array.strategy) ? tile_capacity(analysis, variant, id) : 0);
+    array.summation = choose_summation(subject, array.strategy);
+    if (array.summation != Summation::spilled) continue;
+    array.spill_bits = SpillTable::slot_bits(subject);
+    scratch += SpillTable::bytes(subject);
+    if (scratch <= analysis.scratch_budget()) continue;
+    throw CapabilityError{
+        analysis.kernel.locate(analysis.kernel[id].position),
+        fmt::format(
+            "an accurate sum into '{}' needs {} bytes of scratch, but the budget is {}; raise "
+            "scratch_bytes, or force the strategy direct, which rounds at each step",
+            analysis.kernel[id].name, scratch, analysis.scratch_budget())};
+  }
+}
+
 }  // namespace
 
 Variant choose_variant(const Analysis& analysis, const Situation& situation,
@@ -87,7 +115,7 @@ Variant choose_variant(const Analysis& analysis, const Situation& situation,
   Variant variant{.arrays = PerSymbol<Variant::Array>(ids.size()),
                   .serial = starts_serial(analysis, workload),
                   .narrow = !analysis.runs_in_chunks() && workload.largest <= narrow_limit};
-  bind_layouts(analysis, situation, variant);
+  for (const SymbolId id : ids) variant.arrays[id].layout = situation.layouts[id];
   const bool any_overlap = std::ranges::any_of(situation.layouts, &Layout::overlaps);
 
   // On a GPU, every array that might starts with a tile. One that does without leaves more room to
@@ -101,9 +129,10 @@ Variant choose_variant(const Analysis& analysis, const Situation& situation,
     size_tiles(analysis, workload, variant);
     settled = true;
     variant.windowed = false;
-    i64 scratch_left = analysis.scratch_budget();
-    for (const ExactSum& sum : analysis.exact_sums)
-      scratch_left -= sum.is_kept() ? 0 : workload.arrays[sum.limbs].cells * bytes_of(Scalar::i64);
+    i64 scratch_left = analysis.scratch_budget() - situation.scratch_in_use;
+    for (const Shadow& shadow : analysis.shadows)
+      scratch_left -= shadow.is_kept() ? 0 : workload.bytes_of(analysis.kernel, shadow.stand_in);
+    scratch_left -= spill_bytes(analysis, situation, workload);
     for (const SymbolId id : ids) {
       if (analysis.effects[id].atomic == Id::none) continue;
       Strategy& strategy = variant.arrays[id].strategy;
@@ -139,6 +168,7 @@ Variant choose_variant(const Analysis& analysis, const Situation& situation,
   }
   if (!variant.serial && saving > 0 && saving > idle_cost(analysis, workload))
     make_serial(analysis, variant);
+  choose_summations(analysis, situation, workload, variant);
   return variant;
 }
 

@@ -19,6 +19,8 @@ struct Workload {
     double sure_updates = 0;
     /// The neighbouring scalars that are updated one after another.
     double run = 1;
+    /// For a float sum: the most operands that one cell can get. Infinite if data decides.
+    double most_operands = 0;
   };
 
   i64 items = 1;
@@ -31,6 +33,10 @@ struct Workload {
   /// The largest extent, array, domain or offset.
   i64 largest = 0;
   PerSymbol<Array> arrays;
+
+  [[nodiscard]] i64 bytes_of(const KernelData& kernel, SymbolId array) const {
+    return arrays[array].cells * fetchop::bytes_of(kernel[array].type.scalar);
+  }
 };
 
 /// One array of one launch, for strategies to assess.

@@ -30,10 +30,18 @@ std::string_view describe(Extension path) {
   return texts[static_cast<u8>(path)];
 }
 
+std::string_view describe(Summation summation) {
+  constexpr std::array<std::string_view, 4> texts{
+      "", "the accumulators are f64", "each accumulator carries its rounding error along",
+      "cells that get many operands are moved to compensated sums from time to time"};
+  return texts[static_cast<u8>(summation)];
+}
+
 std::string describe(const KernelData& kernel, const Verdict& verdict, double updates) {
   if (verdict.is_legal())
     return fmt::format("cost {:.3g} an update", verdict.cost / std::max(updates, 1.0));
-  if (verdict.culprit == Id::none) return std::string{verdict.obstacle};
+  if (verdict.culprit == Id::none || kernel[verdict.culprit].position.line == 0)
+    return std::string{verdict.obstacle};
   return fmt::format("{} (line {})", verdict.obstacle, kernel[verdict.culprit].position.line);
 }
 
@@ -62,16 +70,24 @@ std::string explain_choice(const Analysis& analysis, const Situation& situation,
     const Strategy chosen = variant.arrays[id].strategy;
     const Verdict& verdict = verdicts[id][static_cast<u8>(chosen)];
     const i64 cells = kernel[id].is_global() ? workload.arrays[id].cells : kernel.fixed_size(id);
-    print("\n{}: {} of {}\n", kernel[id].name, counted(cells, "cell"),
-          name_of(kernel[id].type.scalar));
+    const auto shadow = std::ranges::find(analysis.shadows, id, &Shadow::stand_in);
+    const bool is_wide = shadow != analysis.shadows.end() &&
+                         (shadow->kind == Shadowing::singles || shadow->kind == Shadowing::doubles);
+    const Symbol& shown = kernel[is_wide ? shadow->array : id];
+    print("\n{}: {} of {}\n", shown.name, counted(cells, "cell"), name_of(shown.type.scalar));
     for (const Id access : effects.accesses) {
       if (kernel[access].op != Op::atomic && kernel[access].op != Op::update) continue;
       const Location where = kernel.locate(access);
-      print("  {}:{}: {}: {}", where.file, where.line, operation_name(kernel, access),
+      print("  {}: {}: {}", line_of(where), operation_name(kernel, access),
             strategy_info(chosen).title);
       print("{}\n", chosen == Strategy::direct ? ", as " + instruction(analysis, access) : "");
     }
     print("  how: {}\n", strategy_info(chosen).summary);
+    if (is_wide)
+      print("  accuracy: it is summed in a temporary array of {}, and rounded at the end\n",
+            name_of(kernel[id].type.scalar));
+    if (variant.arrays[id].summation != Summation::plain)
+      print("  accuracy: {}\n", describe(variant.arrays[id].summation));
     const double updates = workload.arrays[id].updates;
     if (chosen == Strategy::ordered && analysis.orders_tickets()) {
       print("  why: old values must go by index\n");

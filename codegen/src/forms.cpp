@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "exact/to_limbs.hpp"
+#include "fetchop/expr/analysis/races.hpp"
 #include "order.hpp"
+#include "sums/accuracy.hpp"
+#include "sums/loop_sums.hpp"
+#include "to_shadows.hpp"
 
 namespace fetchop {
 namespace {
@@ -37,18 +40,35 @@ void require_accumulator_use(const Analysis& analysis, SymbolId array, const Lay
     refuse("they must be distinct cells in rows of one length; index them in the kernel");
 }
 
-/// The arrays whose sums must be exact. Refuses what no form can make independent of order.
-std::vector<SymbolId> exact_arrays(const Analysis& analysis, const PerSymbol<Layout>& layouts) {
+void require_no_race_through_aliases(const Analysis& analysis, const PerSymbol<Layout>& layouts) {
+  for (const SymbolId id : layouts.keys()) {
+    if (layouts[id].distinct || analysis.kernel.has_groups()) continue;
+    if (const auto race = find_race_through_aliases(analysis.ranges, analysis.effects[id])) {
+      throw ArgumentError{
+          analysis.kernel.locate(race->store),
+          "in this argument's layout two indices may be one cell, so " + race->cause};
+    }
+  }
+}
+
+/// The shadows that make the result independent of the order of items, as far as that is asked for.
+/// Refuses what none can.
+PerSymbol<Shadowing> find_shadows_for_order(const Analysis& analysis,
+                                            const PerSymbol<Layout>& layouts) {
   const KernelData& kernel = analysis.kernel;
-  std::vector<SymbolId> arrays;
+  PerSymbol<Shadowing> kinds(kernel.symbols.size());
   for (const SymbolId id : kernel.symbols.keys()) {
     if (!layouts[id].exact || kernel[id].type.is_exact()) continue;
     require_accumulator_use(analysis, id, layouts[id]);
-    arrays.push_back(id);
+    kinds[id] = Shadowing::limbs;
   }
+  if (!analysis.orders_tickets()) return kinds;
   const bool is_reproducible = analysis.options.reproducible;
   for (const Dependence& found : find_dependences(analysis, layouts)) {
-    if (found.kind == Dependence::Kind::float_sum && is_reproducible) arrays.push_back(found.array);
+    if (found.kind == Dependence::Kind::float_sum && is_reproducible)
+      kinds[found.array] = Shadowing::limbs;
+    if (found.kind == Dependence::Kind::colliding_stores && is_reproducible)
+      kinds[found.array] = Shadowing::stamps;
     if (found.kind == Dependence::Kind::other &&
         (is_reproducible || analysis.needs_order(found.array, layouts[found.array]))) {
       throw KernelError{
@@ -56,77 +76,141 @@ std::vector<SymbolId> exact_arrays(const Analysis& analysis, const PerSymbol<Lay
           "the result is not reproducible, but depends on the order of items: " + found.cause};
     }
   }
-  return arrays;
+  return kinds;
 }
 
-void require_room_for_limbs(const Analysis& analysis, const Workload& workload) {
-  i64 total = 0;
-  for (const ExactSum& sum : analysis.exact_sums) {
-    if (sum.is_kept()) continue;
-    const i64 bytes = workload.arrays[sum.limbs].cells * bytes_of(Scalar::i64);
+std::string_view purpose_of(Shadowing kind) {
+  return kind == Shadowing::limbs    ? "exact sums"
+         : kind == Shadowing::stamps ? "ordered stores"
+                                     : "wide sums";
+}
+
+void require_room_for_shadows(const Analysis& analysis, const Situation& situation,
+                              const Workload& workload) {
+  i64 total = situation.scratch_in_use;
+  for (const Shadow& shadow : analysis.shadows) {
+    if (shadow.is_kept()) continue;
+    const Symbol& array = analysis.kernel[shadow.array];
+    const auto refuse = [&](const std::string& cause) {
+      throw CapabilityError{analysis.kernel.locate(array.position), cause};
+    };
+    const i64 bytes = workload.bytes_of(analysis.kernel, shadow.stand_in);
     total += bytes;
-    const bool fits_buffer = bytes <= analysis.target.buffer_bytes;
-    if (fits_buffer && total <= analysis.scratch_budget()) continue;
-    const Symbol& array = analysis.kernel[sum.array];
-    throw CapabilityError{
-        analysis.kernel.locate(array.position),
-        fits_buffer
-            ? fmt::format("the exact sums, up to those of '{}', need {} bytes of scratch, but the "
-                          "budget is {}; raise scratch_bytes, or sum into fewer cells at a time",
-                          array.name, total, analysis.scratch_budget())
-            : fmt::format("the exact sums of '{}' need {} bytes of scratch, but the largest buffer "
-                          "on this device has {}; sum into fewer cells at a time",
-                          array.name, bytes, analysis.target.buffer_bytes)};
+    if (bytes > analysis.target.buffer_bytes)
+      refuse(
+          fmt::format("the {} of '{}' need {} bytes of scratch, but the largest buffer on this "
+                      "device has {}; write fewer cells at a time",
+                      purpose_of(shadow.kind), array.name, bytes, analysis.target.buffer_bytes));
+    if (total > analysis.scratch_budget())
+      refuse(
+          fmt::format("the {}, up to those of '{}', need {} bytes of scratch, but the budget is "
+                      "{}; raise scratch_bytes, or write fewer cells at a time",
+                      purpose_of(shadow.kind), array.name, total, analysis.scratch_budget()));
+    if (shadow.kind == Shadowing::stamps && workload.items > max_stamped_items)
+      refuse(
+          fmt::format("stores to '{}' can be ordered among at most 2^32 - 1 items, but there are "
+                      "{}; launch them in parts",
+                      array.name, workload.items));
   }
+}
+
+/// The scalars of its buffer that an array reaches.
+i64 span_of(SymbolId array, const Situation& situation, const Workload& workload) {
+  const auto span = situation.spans.find(array);
+  return span != situation.spans.end() ? span->second : workload.arrays[array].cells;
+}
+
+bool any_shadow(const PerSymbol<Shadowing>& kinds) {
+  return std::ranges::any_of(kinds, [](Shadowing kind) { return kind != Shadowing::none; });
 }
 
 }  // namespace
 
-const Analysis& Forms::form(const PerSymbol<Layout>& layouts, int piece_bits) const {
-  const std::scoped_lock lock{mutex_};
-  auto known = std::ranges::find_if(forms_, [&](const Form& candidate) {
-    return candidate.piece_bits == piece_bits && candidate.layouts == layouts;
-  });
-  if (known == forms_.end()) {
-    std::unique_ptr<const Analysis> analysis;
-    if (const std::vector<SymbolId> arrays = exact_arrays(written, layouts); !arrays.empty()) {
-      LimbKernel made = to_limbs(written, arrays, layouts, piece_bits);
-      analysis = std::make_unique<const Analysis>(made.kernel, written.target, written.options,
-                                                  std::move(made.sums));
-    }
-    known = forms_.insert(known, {layouts, piece_bits, std::move(analysis)});
+Forms::Forms(const Kernel& kernel, const Target& target, const CompileOptions& options)
+    : written{kernel, target, options} {
+  kernel->require_accepted();
+  if (std::optional<LoopSums> made = sum_loops_in_variables(written)) {
+    with_loop_sums_.emplace(made->kernel, target, options);
+    loop_sums_ = std::move(made->arrays);
   }
-  return known->analysis ? *known->analysis : written;
+}
+
+const Analysis& Forms::unshadowed(const PerSymbol<Layout>& layouts) const {
+  // An exact sum must get each operand as it is.
+  const auto is_exact = [&](SymbolId array) {
+    return layouts[array].exact || (written.options.reproducible && !layouts[array].distinct);
+  };
+  return with_loop_sums_ && std::ranges::none_of(loop_sums_, is_exact) ? *with_loop_sums_ : written;
+}
+
+const PerSymbol<Shadowing>& Forms::shadows_for_order(const PerSymbol<Layout>& layouts) const {
+  const std::scoped_lock lock{mutex_};
+  for (const auto& [known, kinds] : orders_) {
+    if (known == layouts) return kinds;
+  }
+  require_no_race_through_aliases(written, layouts);
+  return orders_.emplace_back(layouts, find_shadows_for_order(written, layouts)).second;
+}
+
+const Analysis& Forms::shadowed(const Key& key) const {
+  const std::scoped_lock lock{mutex_};
+  for (const auto& [known, analysis] : forms_) {
+    if (known == key) return *analysis;
+  }
+  ShadowedKernel made = to_shadows(unshadowed(key.layouts), key.kinds, key.layouts, key.piece_bits);
+  return *forms_
+              .emplace_back(
+                  key, std::make_unique<const Analysis>(made.kernel, written.target,
+                                                        written.options, std::move(made.shadows)))
+              .second;
 }
 
 const Analysis& Forms::of(const Variant& variant) const {
-  if (variant.piece_bits == 0) return written;
-  PerSymbol<Layout> layouts;
-  for (const SymbolId id : written.kernel.symbols.keys()) layouts.add(variant.arrays[id].layout);
-  return form(layouts, variant.piece_bits);
+  Key key{{}, {}, variant.piece_bits};
+  for (const SymbolId id : written.kernel.symbols.keys()) {
+    key.layouts.add(variant.arrays[id].layout);
+    key.kinds.add(variant.arrays[id].shadowing);
+  }
+  return any_shadow(key.kinds) ? shadowed(key) : unshadowed(key.layouts);
 }
 
-void Forms::visit(const Situation& situation,
-                  const std::function<void(const Launch&)>& visitor) const {
-  const Workload workload{written, situation};
-  if (!written.orders_tickets() && std::ranges::none_of(situation.layouts, &Layout::exact))
-    return visitor({written, situation, workload, 0});
-  const int piece_bits = widest_pieces(written, workload);
-  const Analysis& analysis = form(situation.layouts, piece_bits);
-  if (analysis.exact_sums.empty()) return visitor({written, situation, workload, 0});
+void Forms::visit(const Situation& situation, const std::function<void(Launch)>& visitor) const {
+  const Analysis& analysis = unshadowed(situation.layouts);
+  const Workload workload{analysis, situation};
+  PerSymbol<Shadowing> kinds = shadows_for_order(situation.layouts);
+  Variant variant = choose_variant(analysis, situation, workload);
+  for (const SymbolId id : kinds.keys()) {
+    if (kinds[id] != Shadowing::none) continue;
+    kinds[id] = written.options.reproducible && may_drift(analysis, workload, id)
+                    ? Shadowing::limbs
+                    : choose_wide_shadow(analysis, workload, id, variant.arrays[id],
+                                         span_of(id, situation, workload));
+  }
+  if (!any_shadow(kinds)) return visitor({analysis, situation, workload, std::move(variant)});
 
+  const bool has_limbs = std::ranges::count(kinds, Shadowing::limbs) > 0;
+  visit_shadowed(
+      {situation.layouts, std::move(kinds), has_limbs ? widest_pieces(analysis, workload) : 0},
+      situation, workload, visitor);
+}
+
+void Forms::visit_shadowed(const Key& key, const Situation& situation, const Workload& workload,
+                           const std::function<void(Launch)>& visitor) const {
+  const Analysis& analysis = shadowed(key);
   Situation extended = situation;
   extended.scalars.resize(analysis.kernel.slots, Constant::of(i64{0}));
   while (extended.layouts.size() < analysis.kernel.symbols.size()) extended.layouts.add({});
-  for (const ExactSum& sum : analysis.exact_sums) {
-    if (!sum.follows_buffer()) continue;
-    const auto span = situation.spans.find(sum.array);
-    extended.scalars[analysis.kernel[sum.span_size].slot] = Constant::of(
-        span != situation.spans.end() ? span->second : workload.arrays[sum.array].cells);
+  for (const Shadow& shadow : analysis.shadows) {
+    if (shadow.follows_buffer())
+      extended.scalars[analysis.kernel[shadow.span_size].slot] =
+          Constant::of(span_of(shadow.array, situation, workload));
   }
-  const Workload with_limbs{analysis, extended};
-  require_room_for_limbs(analysis, with_limbs);
-  visitor({analysis, extended, with_limbs, piece_bits});
+  const Workload with_shadows{analysis, extended};
+  require_room_for_shadows(analysis, extended, with_shadows);
+  Variant variant = choose_variant(analysis, extended, with_shadows);
+  variant.piece_bits = key.piece_bits;
+  for (const SymbolId id : key.kinds.keys()) variant.arrays[id].shadowing = key.kinds[id];
+  visitor({analysis, extended, with_shadows, std::move(variant)});
 }
 
 }  // namespace fetchop

@@ -2,18 +2,18 @@
 
 #include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
 
 #include "choice.hpp"
 
 namespace fetchop {
 
-/// A kernel as written, and the forms with exact sums that its launches have asked for. Which sums
-/// are exact, and how their operands are split, depends on the layouts and the sizes.
+/// A kernel as written, and the rewritten forms of it that its launches have asked for. Which
+/// arrays get shadows, and of which kind, depends on the layouts and the sizes.
 class Forms {
  public:
-  Forms(const Kernel& kernel, const Target& target, const CompileOptions& options)
-      : written{kernel, target, options} {}
+  Forms(const Kernel& kernel, const Target& target, const CompileOptions& options);
 
   const Analysis written;
 
@@ -22,24 +22,35 @@ class Forms {
     const Analysis& analysis;
     const Situation& situation;
     const Workload& workload;
-    int piece_bits;
+    Variant variant;
   };
-  /// Throws if the options rule out a dependence on order, or the limbs do not fit.
-  void visit(const Situation& situation, const std::function<void(const Launch&)>& visitor) const;
+
+  /// Throws if the options rule out a dependence on order, or the shadows do not fit.
+  void visit(const Situation& situation, const std::function<void(Launch)>& visitor) const;
   [[nodiscard]] const Analysis& of(const Variant& variant) const;
 
  private:
-  struct Form {
+  struct Key {
     PerSymbol<Layout> layouts;
+    PerSymbol<Shadowing> kinds;
     int piece_bits;
-    /// Null if no sum is exact.
-    std::unique_ptr<const Analysis> analysis;
+
+    bool operator==(const Key&) const = default;
   };
 
-  const Analysis& form(const PerSymbol<Layout>& layouts, int piece_bits) const;
+  [[nodiscard]] const Analysis& unshadowed(const PerSymbol<Layout>& layouts) const;
+  const PerSymbol<Shadowing>& shadows_for_order(const PerSymbol<Layout>& layouts) const;
+  const Analysis& shadowed(const Key& key) const;
+  void visit_shadowed(const Key& key, const Situation& situation, const Workload& workload,
+                      const std::function<void(Launch)>& visitor) const;
+
+  /// What `sum_loops_in_variables` has made of the kernel, if anything, and for which arrays.
+  std::optional<Analysis> with_loop_sums_;
+  std::vector<SymbolId> loop_sums_;
 
   mutable std::mutex mutex_;
-  mutable std::list<Form> forms_;
+  mutable std::list<std::pair<PerSymbol<Layout>, PerSymbol<Shadowing>>> orders_;
+  mutable std::list<std::pair<Key, std::unique_ptr<const Analysis>>> forms_;
 };
 
 }  // namespace fetchop

@@ -35,6 +35,17 @@ i64 checked_product(const KernelData& kernel, std::span<const i64> sizes, Positi
   return total;
 }
 
+void require_room_to_count(const KernelData& kernel, SymbolId counts, i64 items) {
+  const Symbol& array = kernel[counts];
+  const u64 most = Constant::highest(array.type.scalar).bits();
+  if (static_cast<u64>(items) <= most) return;
+  throw ArgumentError{
+      kernel.locate(array.position),
+      fmt::format("kernel '{}': {} items are too many to count in '{}', since {} ends at {}; use a "
+                  "wider type for the counts",
+                  kernel.name, items, array.shown_name(), name_of(array.type.scalar), most)};
+}
+
 }  // namespace
 
 Workload::Workload(const Analysis& analysis, const Situation& situation)
@@ -84,20 +95,36 @@ Workload::Workload(const Analysis& analysis, const Situation& situation)
     }
     return std::nullopt;
   };
-  const auto trips = [&](const Node& loop) {
-    const std::optional<double> known = known_trips(loop);
-    predictable = predictable && known.has_value();
-    return known.value_or(guessed_trips);
+  struct Runs {
+    double count;
+    bool is_guess;
   };
-  std::vector<double> runs;
+  std::vector<Runs> runs;
   runs.reserve(analysis.regions.size());
   for (const Analysis::Region& region : analysis.regions) {
-    runs.push_back(runs.empty() ? static_cast<double>(items)
-                                : runs[region.parent] * trips(kernel[region.marker]));
-    steps += runs.back() * static_cast<double>(region.nodes);
+    Runs own{static_cast<double>(items), false};
+    if (!runs.empty()) {
+      const std::optional<double> trips = known_trips(kernel[region.marker]);
+      predictable = predictable && trips.has_value();
+      own = {runs[region.parent].count * trips.value_or(guessed_trips),
+             runs[region.parent].is_guess || !trips};
+    }
+    runs.push_back(own);
+    steps += own.count * static_cast<double>(region.nodes);
     for (const Analysis::Update& update : region.updates) {
-      arrays[update.array].updates += runs.back();
-      arrays[update.array].sure_updates += update.is_sure ? runs.back() : 0;
+      arrays[update.array].updates += own.count;
+      arrays[update.array].sure_updates += update.is_sure ? own.count : 0;
+      arrays[update.array].most_operands += own.is_guess ? HUGE_VAL : own.count;
+    }
+  }
+  for (const SymbolId id : kernel.symbols.keys()) {
+    if (kernel[id].counts_items) require_room_to_count(kernel, id, items);
+    if (!situation.layouts[id].distinct) continue;
+    for (const Id counter : analysis.own_counters[id]) {
+      const Node& node = kernel[counter];
+      const double values_taken = node.op == Op::index ? static_cast<double>(values[node[1]])
+                                                       : known_trips(node).value_or(1);
+      arrays[id].most_operands /= std::max(values_taken, 1.0);
     }
   }
   for (const SymbolId id : kernel.symbols.keys()) {

@@ -12,7 +12,9 @@ class Combined final : public LaneScatter {
 
  private:
   void deliver(Val cell, Val partial) override {
-    reduction_.apply_atomically(frame_.cell_at(array_, cell), partial);
+    const Cell place = frame_.cell_at(array_, cell);
+    reduction_.apply_atomically(place, partial);
+    frame_.note_sum(array_, place, cell, Frame::Sharing::atomic);
   }
 };
 

@@ -9,19 +9,19 @@ namespace fetchop {
 Copies::Copies(Frame& frame, const Workers& workers, SymbolId array)
     : frame_{frame},
       array_{array},
-      reduction_{frame.analysis, array},
+      reduction_{frame, array},
       count_{workers.count.value},
       pitch_{frame.derive(frame.kernel()[array].name + "_pitch",
                           frame.cells(array).round_up(padding_cells) + padding_cells)},
       scratch_{frame.scratch(frame.kernel()[array].name + "_copies", reduction_.type(),
                              workers.count.formula * pitch_.formula)} {}
 
-std::optional<i64> Copies::bytes(const Case& subject) {
+std::optional<i64> Copies::bytes(const Case& subject, Summation summation) {
   const Analysis& analysis = subject.analysis;
   const i64 cells = exactly(Op::mul, subject.cells() + 2 * padding_cells, subject.workload.workers)
                         .value_or(max_extent);
   const i64 size =
-      std::min(cells, max_extent) * bytes_of(Reduction{analysis, subject.array}.type());
+      std::min(cells, max_extent) * bytes_of(Reduction{analysis, subject.array, summation}.type());
   const bool fits = size <= std::min(subject.scratch_left, analysis.target.buffer_bytes) &&
                     (analysis.runs_in_chunks() ? subject.workload.arrays[subject.array].widest
                                                : cells) <= narrow_limit;

@@ -10,7 +10,7 @@ class Copies {
   Copies(Frame& frame, const Workers& workers, SymbolId array);
 
   /// The bytes that they take, or nothing if they are past a limit.
-  static std::optional<i64> bytes(const Case& subject);
+  static std::optional<i64> bytes(const Case& subject, Summation summation = Summation::plain);
 
   [[nodiscard]] Val start(Val worker) const { return worker * pitch_.value; }
   [[nodiscard]] Cell at(Val start, Val cell) const { return Cell::from(scratch_, start, cell); }

@@ -16,7 +16,7 @@ class CoreScatter : public Tactic {
 
  protected:
   CoreScatter(Frame& frame, SymbolId array)
-      : frame_{frame}, array_{array}, reduction_{frame.analysis, array} {}
+      : frame_{frame}, array_{array}, reduction_{frame, array} {}
 
   /// Each has a form of its own for repeating keys, with two registers.
   static constexpr std::size_t max_watched_sites = 8;

@@ -15,7 +15,7 @@ bool LaneScatter::can_combine(const Analysis& analysis, SymbolId array) {
 }
 
 LaneScatter::LaneScatter(Frame& frame, SymbolId array)
-    : frame_{frame}, array_{array}, reduction_{frame.analysis, array} {
+    : frame_{frame}, array_{array}, reduction_{frame, array} {
   if (!can_combine(frame.analysis, array)) return;
   for (const Id site : frame.sites(array)) {
     if (frame.kernel().loop_around(site) == Id::none && pending_.size() < max_pending_sites)

@@ -4,6 +4,7 @@
 // meet even on equal keys. A large one is split into windows, and several groups then go over the
 // same items, each keeping the updates that fall in its window.
 
+#include <bit>
 #include "copies.hpp"
 #include "lane_scatter.hpp"
 #include "tiles.hpp"
@@ -67,7 +68,9 @@ class LocalCopies final : public LaneScatter {
   void deliver(Val cell, Val partial) override {
     const Val in_window = cell - first_;
     const auto apply = [&] {
-      Cell::at(tile_, in_window * replicas_ + replica_).atomic(reduction_.atomic(), {partial});
+      const Cell slot = Cell::at(tile_, in_window * replicas_ + replica_);
+      slot.atomic(reduction_.atomic(), {partial});
+      frame_.note_sum(array_, slot, cell, Frame::Sharing::atomic);
     };
     if (!frame_.variant.windowed) return apply();
     when(in_window.bits() < window_.bits(), apply);
@@ -86,6 +89,12 @@ class LocalCopies final : public LaneScatter {
 };
 
 }  // namespace
+
+i64 local_replicas(const Case& subject) {
+  const i64 room = std::min({subject.local_capacity / std::max<i64>(subject.cells(), 1),
+                             max_replicas, subject.analysis.lanes});
+  return static_cast<i64>(std::bit_floor(static_cast<u64>(std::max<i64>(room, 1))));
+}
 
 Verdict assess_local_copies(const Case& subject) {
   const Analysis& analysis = subject.analysis;

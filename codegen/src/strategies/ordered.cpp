@@ -21,7 +21,7 @@ class Ordered final : public Tactic {
   Ordered(Frame& frame, const Workers& workers, SymbolId array)
       : frame_{frame},
         array_{array},
-        reduction_{frame.analysis, array},
+        reduction_{frame, array},
         runs_{workers.count.value},
         run_items_{workers.run_items} {
     const auto scratch = [&](const char* suffix, Val size) {

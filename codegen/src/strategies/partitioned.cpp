@@ -162,6 +162,7 @@ class Partitioned final : public CoreScatter {
   void apply(Val number, Val partial) {
     const Cell cell = frame_.cell_at(array_, number);
     cell.set(reduction_.apply(cell.get(), partial));
+    frame_.note_sum(array_, cell, number);
   }
 
   [[nodiscard]] Val first_cursor(Val worker) const {

@@ -5,6 +5,7 @@
 
 #include "copies.hpp"
 #include "core_scatter.hpp"
+#include "sums/accuracy.hpp"
 
 namespace fetchop {
 namespace {
@@ -48,6 +49,15 @@ class PrivateCopies final : public CoreScatter {
     return !runs_.empty();
   }
 
+  /// A run's total would drift as any other accumulator.
+  void end_stretch() override {
+    if (frame_.variant.arrays[array_].summation != Summation::spilled) return;
+    for (const auto& [site, run] : runs_) {
+      flush(run);
+      run.total.set(identity());
+    }
+  }
+
   void close(const Grid& /*grid*/) override {
     for (const auto& [site, run] : runs_) flush(run);
   }
@@ -65,7 +75,10 @@ class PrivateCopies final : public CoreScatter {
 
   void deliver(Val cell, Val partial) override {
     const Cell own = copies_.at(start_, cell);
-    if (!frame_.variant.arrays[array_].settles) return reduction_.accumulate(own, partial);
+    if (!frame_.variant.arrays[array_].settles) {
+      reduction_.accumulate(own, partial);
+      return frame_.note_sum(array_, own, cell);
+    }
     // With hardly any stores, no load has to wait for one.
     const Val old = own.get();
     const Val merged = reduction_.combine(old, partial);
@@ -157,7 +170,7 @@ bool settles_early(const Case& subject) {
 
 Verdict assess_private_copies(const Case& subject) {
   if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
-  const auto bytes = Copies::bytes(subject);
+  const auto bytes = Copies::bytes(subject, choose_summation(subject, Strategy::private_copies));
   if (!bytes) return Verdict::refused("the copies would exceed the scratch budget");
   const auto copied_cells =
       static_cast<double>(subject.cells()) * static_cast<double>(subject.workload.workers);

@@ -52,12 +52,12 @@ std::size_t count_cells(const Analysis& analysis, SymbolId array) {
   return count;
 }
 
-Reduction::Reduction(const Analysis& analysis, SymbolId array)
+Reduction::Reduction(const Analysis& analysis, SymbolId array, Summation summation)
     : family_{analysis.effects[array].family},
       cell_type_{analysis.kernel[array].type.scalar},
       original_{combiner_of(family_)},
       combiner_{is_logical() ? AtomicOp::max : original_} {
-  const Scalar wide = promoted(cell_type_);
+  const Scalar wide = summation == Summation::wide ? Scalar::f64 : promoted(cell_type_);
   const Scalar type = is_logical() ? Scalar::u32 : is_ordered_float() ? signed_of(wide) : wide;
   identity_ = identity_of(combiner_, type);
 }
@@ -73,7 +73,7 @@ Val Reduction::partial(IrBuilder& ir, const Node& atomic) const {
   const bool subtracts = info(atomic.atomic()).plain == Op::sub;
   if (atomic[1] == Id::none)
     return constant(ir, Constant::from_bits(type(), subtracts ? ~u64{0} : 1));
-  const Val value = Val{ir, atomic[1]}.to(promoted(cell_type_));
+  const Val value = Val{ir, atomic[1]}.to(working_type());
   if (is_ordered_float()) return flip_negatives(value.as(type())).wrapping(Op::add, nan_shift());
   // 1 marks the cell as touched, and 2 decides it.
   if (is_logical())
@@ -96,7 +96,7 @@ Val Reduction::is_touched(Val partial) const {
 }
 
 Val Reduction::apply(Val old, Val partial) const {
-  const Val wide = old.to(promoted(cell_type_));
+  const Val wide = old.to(working_type());
   const Val result = new_content(original_, wide, std::array{operand(partial)}).to(cell_type_);
   if (is_integer(cell_type_) && !is_logical()) return result;
   // A `min` or `max` that the cell wins must not go through a conversion, which could alter a NaN.
@@ -108,7 +108,7 @@ Val Reduction::apply(Val old, Val partial) const {
 void Reduction::apply_atomically(const Cell& cell, Val partial) const {
   IrBuilder& ir = partial.ir();
   if (!is_short(cell_type_)) {
-    cell.atomic(original_, {operand(partial)});
+    cell.atomic(original_, {operand(partial).to(cell_type_)});
     return;
   }
   ir.end_update(apply({ir, ir.begin_update(cell.place())}, partial));

@@ -27,7 +27,9 @@ std::size_t count_cells(const Analysis& analysis, SymbolId array);
 /// atomic. A partial that still is the identity leaves its cell untouched, bit for bit.
 class Reduction {
  public:
-  Reduction(const Analysis& analysis, SymbolId array);
+  Reduction(const Analysis& analysis, SymbolId array, Summation summation = Summation::plain);
+  Reduction(const Frame& frame, SymbolId array)
+      : Reduction{frame.analysis, array, frame.variant.arrays[array].summation} {}
 
   [[nodiscard]] Scalar type() const { return identity_.type(); }
   [[nodiscard]] Val identity(IrBuilder& ir) const { return constant(ir, identity_); }
@@ -45,6 +47,10 @@ class Reduction {
   void apply_atomically(const Cell& cell, Val partial) const;
 
  private:
+  /// The type in which a cell and an operand meet.
+  [[nodiscard]] Scalar working_type() const {
+    return is_float(type()) ? type() : promoted(cell_type_);
+  }
   [[nodiscard]] bool is_ordered_float() const {
     return is_float(cell_type_) && (family_ == Family::minimum || family_ == Family::maximum);
   }

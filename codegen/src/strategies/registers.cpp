@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "reduction.hpp"
+#include "sums/accuracy.hpp"
+#include "sums/compensation.hpp"
 
 namespace fetchop {
 namespace {
@@ -13,13 +15,27 @@ namespace {
 /// The lanes that do the first of a GPU group's two folding rounds.
 constexpr i64 folding_lanes = 16;
 
+/// One variable for a GPU's lane, or one scalar for each place of a CPU core's block.
+struct Accumulators {
+  Cell single{};
+  SymbolId unrolled = SymbolId::none;
+
+  static Accumulators make(Frame& frame, const Grid& grid, const std::string& name, Val initial) {
+    if (grid.mapping != Grid::Mapping::chunks) return {Cell::variable(name, initial)};
+    const SymbolId array = frame.declare(name, Role::private_, initial.type(), staged_items);
+    count("at", frame.number(staged_items), [&](Val at) { Cell::at(array, at).set(initial); });
+    return {{}, array};
+  }
+
+  [[nodiscard]] Cell at(Val place) const {
+    return unrolled == SymbolId::none ? single : Cell::at(unrolled, place);
+  }
+};
+
 class Registers final : public Tactic {
  public:
   Registers(Frame& frame, const Workers& workers, SymbolId array)
-      : frame_{frame},
-        array_{array},
-        reduction_{frame.analysis, array},
-        groups_{workers.groups.value} {
+      : frame_{frame}, array_{array}, reduction_{frame, array}, groups_{workers.groups.value} {
     const KernelData& kernel = frame.kernel();
     for (const Id site : frame.sites(array)) {
       if (find(site) == slots_.end()) slots_.push_back({address_of(site)});
@@ -31,13 +47,9 @@ class Registers final : public Tactic {
   void open(const Grid& grid) override {
     const std::string name = frame_.kernel()[array_].name + "_partial";
     for (Slot& slot : slots_) {
-      if (grid.mapping != Grid::Mapping::chunks) {
-        slot.single = Cell::variable(name, identity());
-        continue;
-      }
-      slot.unrolled = frame_.declare(name, Role::private_, reduction_.type(), staged_items);
-      count("at", frame_.number(staged_items),
-            [&](Val at) { Cell::at(slot.unrolled, at).set(identity()); });
+      slot.sum = Accumulators::make(frame_, grid, name, identity());
+      if (is_compensated())
+        slot.excess = Accumulators::make(frame_, grid, "excess", identity().like(0));
     }
   }
 
@@ -45,9 +57,11 @@ class Registers final : public Tactic {
     touch(frame_, atomic[0]);
     const Slot& slot = *find(site);
     const Val partial = reduction_.partial(frame_.ir(), atomic);
-    reduction_.accumulate(
-        slot.unrolled == SymbolId::none ? slot.single : Cell::at(slot.unrolled, step.place),
-        partial);
+    if (is_compensated()) {
+      add_compensated(slot.sum.at(step.place), slot.excess.at(step.place), partial);
+    } else {
+      reduction_.accumulate(slot.sum.at(step.place), partial);
+    }
     return Id::none;
   }
 
@@ -55,11 +69,11 @@ class Registers final : public Tactic {
     for (std::size_t at = 0; at < slots_.size(); ++at) {
       const Slot& slot = slots_[at];
       const Cell result = total(at, grid.group);
-      if (slot.unrolled == SymbolId::none) {
-        fold_lanes(grid, slot.single.get(), result);
+      if (grid.mapping != Grid::Mapping::chunks) {
+        fold_lanes(grid, slot.sum.single.get(), result);
       } else {
         result.set(fold(frame_.number(0), frame_.number(staged_items), 1,
-                        [&](Val place) { return Cell::at(slot.unrolled, place).get(); }));
+                        [&](Val place) { return slot.sum.at(place).get(); }));
       }
     }
   }
@@ -89,9 +103,13 @@ class Registers final : public Tactic {
   struct Slot {
     /// In the checked kernel; `none` for the only cell of an array, whatever the index.
     Id address;
-    Cell single{};
-    SymbolId unrolled = SymbolId::none;
+    Accumulators sum{};
+    Accumulators excess{};
   };
+
+  [[nodiscard]] bool is_compensated() const {
+    return frame_.variant.arrays[array_].summation == Summation::compensated;
+  }
 
   [[nodiscard]] Id address_of(Id site) const {
     return frame_.analysis.effects[array_].fixed_cells ? frame_.shared_address(site) : Id::none;
@@ -144,8 +162,10 @@ Verdict assess_registers(const Case& subject) {
   if (!is_fixed && subject.cells() != 1) return Verdict::refused("the cell depends on the item");
   const std::size_t cells = is_fixed ? count_cells(subject.analysis, subject.array) : 1;
   if (cells > max_fixed_cells) return Verdict::refused("there are more than 16 cells");
-  const i64 bytes =
-      static_cast<i64>(cells) * subject.workload.workers * bytes_of(promoted(subject.type()));
+  const i64 bytes = static_cast<i64>(cells) * subject.workload.workers *
+                    bytes_of(Reduction{subject.analysis, subject.array,
+                                       choose_summation(subject, Strategy::registers)}
+                                 .type());
   if (bytes > subject.scratch_left)
     return Verdict::refused("the totals would exceed the scratch budget");
   return Verdict::costs(subject.updates() / 4 + stage_cost, bytes);

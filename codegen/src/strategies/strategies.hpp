@@ -38,6 +38,9 @@ double idle_cost(const Analysis& analysis, const Workload& workload);
 /// The columns in a core's share under `columns` are a multiple of this.
 i64 column_grain(const Symbol& array);
 
+/// How often a group's copy holds each cell under `local_copies`.
+i64 local_replicas(const Case& subject);
+
 /// Whether a cell only ever moves one way, and so soon stops changing.
 constexpr bool settles(Family family) {
   return family >= Family::minimum && family <= Family::bit_or;

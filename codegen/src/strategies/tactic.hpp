@@ -72,6 +72,8 @@ class Tactic {
   virtual void commit(Val /*place*/) {}
   /// Commits a whole block whose cells probably repeat, and returns true; or has no way to.
   virtual bool commit_repeating() { return false; }
+  /// Comes every few thousand items, where `watch_repeats` has returned more than 0.
+  virtual void end_stretch() {}
 
   // What the loop of a GPU's lanes offers.
   /// Whether it wants `after_item`, which all lanes of a group reach together.

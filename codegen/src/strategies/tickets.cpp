@@ -17,7 +17,7 @@ constexpr std::size_t max_shared_counters = 8;
 class SharedCounters final : public Tactic {
  public:
   SharedCounters(Frame& frame, SymbolId array)
-      : frame_{frame}, array_{array}, reduction_{frame.analysis, array} {}
+      : frame_{frame}, array_{array}, reduction_{frame, array} {}
 
   [[nodiscard]] Counts counts() const override { return Counts::each_tile; }
 
@@ -81,7 +81,7 @@ class SharedCounters final : public Tactic {
 class Cursors final : public Tactic {
  public:
   Cursors(Frame& frame, const Workers& workers, SymbolId array)
-      : frame_{frame}, array_{array}, reduction_{frame.analysis, array} {
+      : frame_{frame}, array_{array}, reduction_{frame, array} {
     if (frame.analysis.runs_in_chunks()) copies_.emplace(frame, workers, array);
   }
 

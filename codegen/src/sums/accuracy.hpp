@@ -1,0 +1,21 @@
+#pragma once
+
+#include "choice.hpp"
+
+/// A float sum stays within 1 part in 1000 of the sum of its operands' magnitudes. An `f32` that
+/// takes `n` operands may be off by `n / 2^25` of that, and a 16-bit float by far more, so these
+/// functions decide for each array what keeps `n` small or makes the accumulator wide.
+namespace fetchop {
+
+/// What the accumulators of `strategy` need.
+Summation choose_summation(const Case& subject, Strategy strategy);
+
+/// The wider stand-in that the array needs under `strategy`, if its accumulators cannot do enough.
+/// `span` is the scalars of its buffer that it reaches.
+Shadowing choose_wide_shadow(const Analysis& analysis, const Workload& workload, SymbolId array,
+                             const Variant::Array& choice, i64 span);
+
+/// Whether adding in the array's own type, one operand after another, may be too inaccurate.
+bool may_drift(const Analysis& analysis, const Workload& workload, SymbolId array);
+
+}  // namespace fetchop

@@ -1,0 +1,125 @@
+#include "loop_sums.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "compensation.hpp"
+#include "fetchop/expr/rewriter.hpp"
+
+namespace fetchop {
+namespace {
+
+/// For each loop, whether a jump can leave it for anywhere but its own end.
+PerNode<bool> find_escapes(const KernelData& kernel) {
+  PerNode<bool> escapes(kernel.nodes.size());
+  for (const Id id : kernel.body()) {
+    const Node& node = kernel[id];
+    if (node.op != Op::return_ && node.op != Op::leave) continue;
+    const Id target = node.op == Op::leave ? node[0] : kernel.launch;
+    for (Id loop = kernel.loop_around(id); loop != Id::none && loop > target;
+         loop = kernel.loop_around(loop))
+      escapes[loop] = true;
+  }
+  return escapes;
+}
+
+class LoopSummer {
+ public:
+  explicit LoopSummer(const Analysis& analysis)
+      : kernel_{analysis.kernel},
+        // The bits of a reproducible result must not depend on the device.
+        is_wide_{analysis.has_cheap_doubles() && !analysis.options.reproducible},
+        escapes_{find_escapes(kernel_)} {
+    for (const SymbolId array : kernel_.symbols.keys()) {
+      // In reproducible mode, a cell that items share gets an exact sum.
+      if (!analysis.is_narrow_sum(array) || kernel_[array].type.scalar != Scalar::f32 ||
+          (analysis.options.reproducible && !analysis.effects[array].owned))
+        continue;
+      const std::size_t earlier = loops_.size();
+      for (const Id site : analysis.effects[array].accesses) {
+        if (const Id loop = outermost_loop_with_one_cell(site); loop != Id::none)
+          loops_[site] = loop;
+      }
+      if (loops_.size() > earlier) arrays_.push_back(array);
+    }
+  }
+
+  std::optional<LoopSums> run() {
+    if (loops_.empty()) return std::nullopt;
+    Rewriter rewriter{kernel_};
+    rewriter.replay_prelude();
+    rewriter.replay({kernel_.launch, kernel_.nodes.next_key()},
+                    [&](Id id) { return rewrite(rewriter, id); });
+    return LoopSums{rewriter.ir().finish_as_source(kernel_.name), arrays_};
+  }
+
+ private:
+  struct Total {
+    Cell sum;
+    Cell excess;
+    /// An index is checked only if the loop has used it.
+    Cell is_used;
+  };
+
+  [[nodiscard]] Id outermost_loop_with_one_cell(Id site) const {
+    const Id latest_index = std::ranges::max(kernel_[kernel_[site][0]].operands());
+    Id found = Id::none;
+    for (Id loop = kernel_.loop_around(site); loop != Id::none && loop > latest_index;
+         loop = kernel_.loop_around(loop)) {
+      if (!escapes_[loop] && !unrolled_trips(kernel_, loop)) found = loop;
+    }
+    return found;
+  }
+
+  std::optional<Id> rewrite(Rewriter& rewriter, Id id) {
+    IrBuilder& ir = rewriter.ir();
+    if (loops_.contains(id)) {
+      const Node atomic = rewriter.translated(id);
+      const Total& total = totals_.at(id);
+      const Val operand = Val{ir, atomic[1]}.to(total.sum.type());
+      const Val added = atomic.atomic() == AtomicOp::sub ? operand.wrapping(Op::neg) : operand;
+      if (is_wide_) total.sum.set(total.sum.get().wrapping(Op::add, added));
+      if (!is_wide_) add_compensated(total.sum, total.excess, added);
+      total.is_used.set(truth(ir, true));
+      return Id::none;
+    }
+    if (!is_loop(kernel_[id].op) && kernel_[id].op != Op::end) return std::nullopt;
+
+    for (const auto& [site, loop] : loops_) {
+      if (loop != id) continue;
+      const Val nothing =
+          constant(ir, identity_of(AtomicOp::add, is_wide_ ? Scalar::f64 : Scalar::f32));
+      totals_[site] = {Cell::variable(kernel_[kernel_.array_of(site)].name + "_total", nothing),
+                       is_wide_ ? Cell{} : Cell::variable("excess", nothing.like(0)),
+                       Cell::variable("has_added", truth(ir, false))};
+    }
+    const Id image = rewriter.copy(id);
+    for (const auto& entry : loops_) {
+      if (kernel_[entry.second].end != id) continue;
+      const Total& total = totals_.at(entry.first);
+      ir.at(kernel_[entry.first].position);
+      when(total.is_used.get(), [&] {
+        const Cell cell{ir, rewriter.copy(kernel_[entry.first][0])};
+        cell.atomic(AtomicOp::add, {total.sum.get().to(Scalar::f32)});
+      });
+    }
+    return image;
+  }
+
+  const KernelData& kernel_;
+  bool is_wide_;
+  PerNode<bool> escapes_;
+  /// By atomic: the loop that it is taken out of.
+  std::map<Id, Id> loops_;
+  std::map<Id, Total> totals_;
+  std::vector<SymbolId> arrays_;
+};
+
+}  // namespace
+
+std::optional<LoopSums> sum_loops_in_variables(const Analysis& analysis) {
+  if (!analysis.has_loops() || analysis.is_forced(Strategy::direct)) return std::nullopt;
+  return LoopSummer{analysis}.run();
+}
+
+}  // namespace fetchop
