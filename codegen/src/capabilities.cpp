@@ -31,15 +31,26 @@ void require_capabilities(const Analysis& analysis, const Variant& variant) {
     const bool is_plain =
         array.owned && variant.arrays[id].layout.distinct && !analysis.is_forced(Strategy::direct);
     if (array.atomic == Id::none || is_plain || target.missing_extension(type).empty()) continue;
-    if (kernel[id].type.is_exact()) {
+    const auto shadow = std::ranges::find(analysis.shadows, id, &Shadow::stand_in);
+    if (shadow != analysis.shadows.end()) {
       refuse(kernel[array.atomic].position,
-             fmt::format("an exact sum needs the extension {}, which this device lacks",
+             fmt::format("{} needs the extension {}, which this device lacks",
+                         shadow->kind == Shadowing::stamps ? "ordering stores that may collide"
+                                                           : "an exact sum",
                          target.missing_extension(type)));
     }
     refuse(kernel[array.atomic].position,
            fmt::format(
                "an atomic on {} needs the extension {}, which this device lacks; use a 32-bit type",
                name_of(type), target.missing_extension(type)));
+  }
+
+  for (const Node& node : kernel.nodes) {
+    const bool races = (node.op == Op::load || node.op == Op::store) && node.is_meant_race();
+    if (races && !target.is_cpu() && !target.missing_extension(kernel[node[0]].type).empty())
+      refuse(node.position,
+             "a 64-bit atomic_load or atomic_store needs the extension cl_khr_int64_base_atomics, "
+             "which this device lacks; use a 32-bit type");
   }
 
   const auto require = [&](Position where, i64 needed, i64 limit, std::string_view what) {

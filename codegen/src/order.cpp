@@ -4,52 +4,14 @@
 
 #include <algorithm>
 
+#include "fetchop/expr/analysis/barriers.hpp"
+#include "fetchop/expr/analysis/collisions.hpp"
 #include "strategies/strategies.hpp"
 
 namespace fetchop {
 namespace {
 
 using Kind = Dependence::Kind;
-
-/// Which accesses to a local array have a barrier between them on every path.
-class Barriers {
- public:
-  explicit Barriers(const KernelData& kernel) : kernel_{kernel} {
-    for (const Id id : kernel.body()) {
-      const Op op = kernel[id].op;
-      if (op == Op::barrier) barriers_.push_back(id);
-      if (is_jump(op) && op != Op::return_) jumps_.push_back(id);
-    }
-  }
-
-  /// `first` comes before `second` in the text.
-  [[nodiscard]] bool part(Id first, Id second) const {
-    if (!any_between(first, second, first, second)) return false;
-    for (Id loop = kernel_.loop_around(first); loop != Id::none; loop = kernel_.loop_around(loop)) {
-      const Id end = kernel_[loop].end;
-      if (second < end && !any_between(second, end, second, Id::none) &&
-          !any_between(loop, first, Id::none, first))
-        return false;
-    }
-    return true;
-  }
-
- private:
-  /// Whether a barrier in the stretch must follow `leaving`, or must come before `reaching`.
-  [[nodiscard]] bool any_between(Id after, Id before, Id leaving, Id reaching) const {
-    return std::ranges::any_of(barriers_, [&](Id barrier) {
-      if (barrier < after || barrier > before) return false;
-      const Keys<Id> scope = kernel_.inside(kernel_[barrier].scope);
-      const auto skips = [&](Id jump) { return leaving < jump && jump < barrier; };
-      return scope.contains(reaching) ||
-             (scope.contains(leaving) && std::ranges::none_of(jumps_, skips));
-    });
-  }
-
-  const KernelData& kernel_;
-  std::vector<Id> barriers_;
-  std::vector<Id> jumps_;
-};
 
 class Finder {
  public:
@@ -78,22 +40,44 @@ class Finder {
       return tickets;
     }
     if (layouts_[array].distinct && is_filled_by_ticket(effects)) return std::nullopt;
-    std::optional<Dependence> race;
     const std::vector<Id> accesses = representatives(array);
     for (auto second = accesses.begin(); second != accesses.end(); ++second) {
       for (const Id first : std::span{accesses.begin(), second + 1}) {
         const std::string_view cause = conflict(first, *second);
-        const bool are_stores = kernel_[first].op == Op::store && kernel_[*second].op == Op::store;
-        if ((cause.empty() && !are_stores) || !may_meet(first, *second)) continue;
-        if (!are_stores) return found(Kind::other, *second, cause);
-        if (!race)
-          race = found(Kind::racing_store, first, "two items may store to one cell of '{}'");
+        if (!cause.empty() && may_meet(first, *second)) return found(Kind::other, *second, cause);
       }
     }
-    return race;
+    const auto [store, collision] = worst_store(array);
+    if (collision == Collision::never) return std::nullopt;
+    // Across a barrier the later store must win, and not that of the higher item.
+    const Kind kind = collision == Collision::undecided ? Kind::unproven_stores
+                      : analysis_.has_barrier           ? Kind::other
+                                                        : Kind::colliding_stores;
+    return found(kind, store, "two items may store to one cell of '{}'");
   }
 
  private:
+  /// The store that is likeliest to meet another item's store of a different value.
+  [[nodiscard]] std::pair<Id, Collision> worst_store(SymbolId array) const {
+    std::vector<Id> stores;
+    std::ranges::copy_if(analysis_.effects[array].accesses, std::back_inserter(stores),
+                         [this](Id access) { return kernel_[access].op == Op::store; });
+    std::pair worst{Id::none, Collision::never};
+    if (stores.empty()) return worst;
+    const Collisions collisions{analysis_.ranges};
+    const auto stores_the_same = [&](Id store) {
+      return kernel_[store][1] == kernel_[stores.front()][1] &&
+             collisions.is_invariant(kernel_[store][1]);
+    };
+    if (std::ranges::all_of(stores, stores_the_same)) return worst;
+    if (!layouts_[array].distinct) return {stores.front(), Collision::possible};
+    for (std::size_t at = 0; at < stores.size() && worst.second != Collision::possible; ++at) {
+      const Collision collision = collisions.between(stores[at], std::span{stores}.subspan(at));
+      if (collision > worst.second) worst = {stores[at], collision};
+    }
+    return worst;
+  }
+
   [[nodiscard]] Family family_of(Id access) const {
     return kernel_[access].op == Op::atomic ? info(kernel_[access].atomic()).family : Family::none;
   }
@@ -193,7 +177,9 @@ std::string explain_order(const Analysis& analysis, const PerSymbol<Layout>& lay
       text = fmt::format("the sum into '{}' is exact, and rounded once", name);
     } else if (found.kind == Kind::shared_ticket && analysis.orders_tickets()) {
       text = fmt::format("the old values of '{}' go by index", name);
-    } else if (found.kind == Kind::racing_store) {
+    } else if (found.kind == Kind::colliding_stores && options.reproducible) {
+      text = fmt::format("where items store to one cell of '{}', the highest wins", name);
+    } else if (found.kind == Kind::colliding_stores || found.kind == Kind::unproven_stores) {
       races = true;
     } else {
       depends = true;
@@ -202,7 +188,7 @@ std::string explain_order(const Analysis& analysis, const PerSymbol<Layout>& lay
                                                   : "";
     }
     const Location where = analysis.kernel.locate(found.where);
-    lines += fmt::format("  {}:{}: {}\n", where.file, where.line, text);
+    lines += fmt::format("  {}: {}\n", line_of(where), text);
   }
   return fmt::format("order: the result {} on the order of items{}\n{}",
                      depends ? "can depend" : "does not depend",

@@ -9,9 +9,10 @@ namespace fetchop {
 /// One way in which a kernel's result can depend on the order of its items.
 struct Dependence {
   enum class Kind : u8 {
-    float_sum,      ///< which exact sums remove
-    shared_ticket,  ///< which ordered tickets remove
-    racing_store,   ///< only if two items store to one cell, which is the caller's to rule out
+    float_sum,         ///< which exact sums remove
+    shared_ticket,     ///< which ordered tickets remove
+    colliding_stores,  ///< which stamps remove
+    unproven_stores,   ///< of a `groups` kernel, whose indices the analysis cannot follow
     other,
   };
 

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "core_loop.hpp"
-#include "exact_stage.hpp"
 #include "lane_loop.hpp"
+#include "settle.hpp"
 #include "strategies/strategies.hpp"
 #include "strategies/tiles.hpp"
 #include "streams.hpp"
+#include "sums/spills.hpp"
 
 namespace fetchop {
 namespace {
@@ -21,7 +22,12 @@ class Scheduler {
         frame_{checked, analysis, variant},
         workers_{count_workers()},
         tactics_{make_tactics()},
-        body_{frame_, tactics_} {}
+        body_{frame_, tactics_} {
+    for (const SymbolId id : variant.arrays.keys()) {
+      if (variant.arrays[id].summation == Summation::spilled)
+        spill_tables_.emplace_back(frame_, id);
+    }
+  }
 
   Plan run() {
     // An array that the main stage leaves alone is filled by it, to save a stage.
@@ -37,29 +43,32 @@ class Scheduler {
       if (const auto points = merged ? tactic->second->setup_points() : std::nullopt)
         fill_points.push_back(*points);
       if (!frame_.needs_fill(id) || body_.fills(id) || (merged && tactic->second->fills()) ||
-          frame_.is_filled_by_rounding(id))
+          frame_.is_filled_by_settling(id))
         continue;
       (merged ? filled_late : filled_first).push_back(id);
       if (!merged && !variant_.serial) fill_points.push_back(frame_.cells(id));
     }
+    std::vector<Val> spill_points;
+    for (const SpillTable& table : spill_tables_) {
+      if (!variant_.serial) spill_points.push_back(table.slots_on_host());
+    }
+    fill_points.insert(fill_points.end(), spill_points.begin(), spill_points.end());
+    const auto spill_groups = plain_groups("spill_groups", spill_points);
     const auto fill_groups = plain_groups("fill_groups", fill_points);
     const auto merge_groups = plain_groups("merge_groups", merge_points);
-    std::vector<Val> exact_points;
-    for (const ExactSum& sum : analysis_.exact_sums) {
-      if (!variant_.serial) exact_points.push_back(exact_sum_points(frame_, sum));
+    std::vector<Val> settle_points;
+    for (const Shadow& shadow : analysis_.shadows) {
+      if (!variant_.serial) settle_points.push_back(settling_points(frame_, shadow));
     }
-    const auto exact_groups = plain_groups("round_groups", exact_points);
+    const auto settle_groups = plain_groups("settle_groups", settle_points);
     const Body::Part ahead = body_.counting(Tactic::Counts::ahead);
     std::optional<Frame::Derived> scan_groups;
     if (!ahead.nodes.empty()) scan_groups = frame_.derive("scan_groups", frame_.number(1));
 
     Plan plan = frame_.seal();
     if (fill_groups) {
-      plan.stages.push_back(
-          frame_.stage("fill", *fill_groups, frame_.plain_mapping(), [&](const Grid& grid) {
-            fill(grid, filled_first);
-            for (const auto& [array, tactic] : tactics_) tactic->set_up(grid);
-          }));
+      plan.stages.push_back(frame_.stage("fill", *fill_groups, frame_.plain_mapping(),
+                                         [&](const Grid& grid) { set_up(grid, filled_first); }));
     }
     if (scan_groups) {
       plan.stages.push_back(frame_.stage("count", workers_.count, main_mapping(),
@@ -71,11 +80,13 @@ class Scheduler {
     }
     plan.stages.push_back(
         frame_.stage("main", workers_.groups, main_mapping(), [&](const Grid& grid) {
-          if (variant_.serial) fill(grid, filled_first);
+          if (variant_.serial) set_up(grid, filled_first);
           if (kernel_.has_groups()) return run_groups(grid);
           run_items(grid);
           fill(grid, filled_late);
-          if (variant_.serial) settle_exact_sums(grid);
+          if (!variant_.serial) return;
+          apply_spills(grid);
+          settle_shadows(grid);
         }));
     if (merge_groups) {
       plan.stages.push_back(
@@ -83,10 +94,16 @@ class Scheduler {
             for (const auto& [array, tactic] : tactics_) tactic->merge(grid);
           }));
     }
-    if (exact_groups) {
-      plan.stages.push_back(frame_.stage("round", *exact_groups, frame_.plain_mapping(),
-                                         [&](const Grid& grid) { settle_exact_sums(grid); }));
+    if (spill_groups) {
+      plan.stages.push_back(frame_.stage("spills", *spill_groups, frame_.plain_mapping(),
+                                         [&](const Grid& grid) { apply_spills(grid); }));
     }
+    if (settle_groups) {
+      plan.stages.push_back(frame_.stage("settle", *settle_groups, frame_.plain_mapping(),
+                                         [&](const Grid& grid) { settle_shadows(grid); }));
+    }
+    for (Stage& stage : plan.stages)
+      stage.code = insert_spills(stage.code, variant_, spill_tables_);
     return plan;
   }
 
@@ -230,8 +247,18 @@ class Scheduler {
     for (const auto& [array, tactic] : tactics_) tactic->close_count(grid);
   }
 
-  void settle_exact_sums(const Grid& grid) {
-    for (const ExactSum& sum : analysis_.exact_sums) settle_exact_sum(frame_, grid, sum);
+  void set_up(const Grid& grid, const std::vector<SymbolId>& filled) {
+    fill(grid, filled);
+    for (const auto& [array, tactic] : tactics_) tactic->set_up(grid);
+    for (const SpillTable& table : spill_tables_) table.clear(grid);
+  }
+
+  void apply_spills(const Grid& grid) {
+    for (const SpillTable& table : spill_tables_) table.apply(grid);
+  }
+
+  void settle_shadows(const Grid& grid) {
+    for (const Shadow& shadow : analysis_.shadows) settle(frame_, grid, shadow);
   }
 
   void run_items(const Grid& grid) {
@@ -271,6 +298,7 @@ class Scheduler {
   Workers workers_;
   Tactics tactics_;
   Body body_;
+  std::vector<SpillTable> spill_tables_;
 };
 
 }  // namespace
