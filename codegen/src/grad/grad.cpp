@@ -282,6 +282,7 @@ PerSymbol<bool> gradient_outputs(const KernelData& kernel, const std::vector<std
 
 Gradient grad(const Kernel& kernel, const std::vector<std::string>& wrt,
               const std::vector<std::string>& of) {
+  kernel->require_accepted();
   if (kernel->has_groups()) {
     throw KernelError{kernel->locate(kernel->launch),
                       "only a 'parallel' kernel has a gradient, and not 'groups ... lanes'"};

@@ -28,6 +28,13 @@ struct Real {
   Real operator-(auto other) const { return with(Op::sub, other); }
   Real operator*(auto other) const { return with(Op::mul, other); }
   Real operator/(auto other) const { return with(Op::div, other); }
+  /// The product, but 0 where this is 0 and `factor` is not finite. Only the factor is replaced, so
+  /// the product still has its own derivative where this is 0.
+  [[nodiscard]] Real scaling(Real factor) const {
+    const Val is_zero = with(Op::eq, 0).value;
+    const Val is_void = is_zero & !factor.with(Op::isfinite).value;
+    return *this * Real{is_void.pick(of(0).value, factor.value)};
+  }
   [[nodiscard]] Real inverse() const { return of(1) / *this; }
   [[nodiscard]] Real squared() const { return *this * *this; }
   /// `instead` where `a test b` holds.
@@ -131,8 +138,8 @@ Real binary_slope(Op op, std::size_t at, Real a, Real b) {
     case Op::hypot: return own / y();
     case Op::pow:
     case Op::powr:
-      if (first) return (b * a.with(Op::pow, b - 1)).unless(b, Op::eq, 0, 0);
-      return (y() * a.with(Op::log)).unless(y(), Op::eq, 0, 0);
+      if (first) return b.scaling(a.with(Op::pow, b - 1));
+      return y().scaling(a.with(Op::log));
     default: refuse_slope(op, a);
   }
 }
@@ -146,7 +153,7 @@ Real scaled_slope(Op op, Real x, Val n) {
     return Real{root.value.wrapping(Op::pown, n.like(1).wrapping(Op::sub, n))} / power;
   }
   const Real lower{x.value.wrapping(op, n.wrapping(Op::sub, 1))};
-  return (power * lower).unless(power, Op::eq, 0, 0);
+  return power.scaling(lower);
 }
 
 /// The slope is 1 or -1 everywhere.
@@ -192,10 +199,9 @@ Val pull_back(Op op, std::size_t at, Val gradient, const std::function<Val(std::
     return info(op).signature == Signature::scaled ? scaled_slope(op, first, second)
                                                    : binary_slope(op, at, first, {second});
   }();
-  const Real product = given * slope;
-  if (gradient.ir().kernel()[slope.value].op == Op::constant) return product.value;
+  if (gradient.ir().kernel()[slope.value].op == Op::constant) return (given * slope).value;
   // In `x > 0 ? sqrt(x) : 0`, the side that was not chosen must add 0, and not 0 times NaN.
-  return product.unless(given, Op::eq, 0, 0).value;
+  return given.scaling(slope).value;
 }
 
 }  // namespace fetchop
