@@ -40,6 +40,20 @@ std::vector<Analysis::Region> find_regions(const KernelData& kernel) {
   return regions;
 }
 
+std::vector<Id> find_own_counters(const KernelData& kernel, const ArrayEffects& effects) {
+  std::vector<Id> counters = effects.owned ? kernel.axes : std::vector<Id>{};
+  const auto indices = kernel[kernel[effects.atomic][0]].operands();
+  for (std::size_t at = 0; at < indices.size(); ++at) {
+    const Id index = indices[at];
+    const auto has_index = [&](Id access) { return kernel[kernel[access][0]][at] == index; };
+    if ((kernel[index].op == Op::index || kernel[index].op == Op::for_) &&
+        std::ranges::all_of(effects.accesses, has_index) &&
+        std::ranges::count(counters, index) == 0)
+      counters.push_back(index);
+  }
+  return counters;
+}
+
 Id find_row_counter(const KernelData& kernel, SymbolId array, const ArrayEffects& effects) {
   const std::size_t rank = kernel[array].rank();
   if (effects.atomic == Id::none || rank < 2) return Id::none;
@@ -98,17 +112,18 @@ std::optional<i64> Analysis::updates_per_item(SymbolId array) const {
 }
 
 Analysis::Analysis(const Kernel& analysed, const Target& for_target,
-                   const CompileOptions& with_options, std::vector<ExactSum> sums)
+                   const CompileOptions& with_options, std::vector<Shadow> with_shadows)
     : kernel{*analysed},
       target{for_target},
       options{with_options},
       ranges{kernel},
       effects{analyse_effects(ranges)},
-      exact_sums{std::move(sums)},
+      shadows{std::move(with_shadows)},
       regions{find_regions(kernel)},
       private_bytes{declared_bytes(kernel, Role::private_)},
       uncountable(kernel.symbols.size(), Id::none),
-      row_counters(kernel.symbols.size(), Id::none) {
+      row_counters(kernel.symbols.size(), Id::none),
+      own_counters(kernel.symbols.size()) {
   if (std::min({target.compute_units, target.max_lanes, target.local_bytes}) < 1)
     throw ArgumentError{"a target needs at least one compute unit, one lane and some local memory"};
   has_barrier =
@@ -122,6 +137,7 @@ Analysis::Analysis(const Kernel& analysed, const Target& for_target,
     if (array.used_old_value != Id::none && array.family == Family::sum)
       uncountable[id] = Slice{kernel, array.accesses}.obstacle();
     if (kernel[id].is_global()) row_counters[id] = find_row_counter(kernel, id, array);
+    if (is_narrow_sum(id)) own_counters[id] = find_own_counters(kernel, array);
     if (kernel[id].is_global() && array.is_written())
       unrepeatable = std::min({unrepeatable, array.load, array.used_old_value, array.misfit});
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "exact/exact_sum.hpp"
 #include "fetchop/codegen/generator.hpp"
+#include "shadow.hpp"
 
 namespace fetchop {
 
@@ -30,7 +30,7 @@ inline bool is_unit_step(const KernelData& kernel, const Node& node) {
 /// What is known of a kernel on a target before any launch.
 struct Analysis {
   Analysis(const Kernel& analysed, const Target& for_target, const CompileOptions& with_options,
-           std::vector<ExactSum> sums = {});
+           std::vector<Shadow> with_shadows = {});
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
   ~Analysis() = default;
@@ -41,8 +41,8 @@ struct Analysis {
   CompileOptions options;
   Ranges ranges;
   PerSymbol<ArrayEffects> effects;
-  /// In a form that `to_limbs` has made.
-  std::vector<ExactSum> exact_sums;
+  /// In a form that `to_shadows` has made.
+  std::vector<Shadow> shadows;
 
   struct Update {
     SymbolId array;
@@ -75,6 +75,20 @@ struct Analysis {
   /// For each array: the last axis or a loop, if every access has it as the last index, as in
   /// `sums[keys[i], j]`. Otherwise `none`.
   PerSymbol<Id> row_counters;
+  /// For each array: the axes and loops that are, by themselves, one index of all its accesses. A
+  /// cell then gets only the updates of one value of each.
+  PerSymbol<std::vector<Id>> own_counters;
+
+  /// Whether the kernel does nothing with the array but add floats narrower than `f64` to it.
+  [[nodiscard]] bool is_narrow_sum(SymbolId array) const {
+    const Scalar type = kernel[array].type.scalar;
+    return kernel[array].is_global() && effects[array].is_reduction() &&
+           effects[array].family == Family::sum && is_float(type) && type != Scalar::f64;
+  }
+  /// Adding in `f64` costs no more than in `f32`.
+  [[nodiscard]] bool has_cheap_doubles() const {
+    return target.is_cpu() && target.missing_extension(Scalar::f64).empty();
+  }
 
   /// Whether any loop stays after unrolling.
   [[nodiscard]] bool has_loops() const {
@@ -108,7 +122,7 @@ struct Analysis {
     return target.compute_units * (runs_in_chunks() ? 1 : 4);
   }
   [[nodiscard]] i64 scratch_budget() const {
-    return options.scratch_bytes.value_or(target.memory_bytes / 4);
+    return options.scratch_bytes.value_or(target.default_scratch_bytes());
   }
 };
 

@@ -29,22 +29,27 @@ bool Generator::items_own_both(SymbolId a, SymbolId b) const {
 
 Variant Generator::choose(const Situation& situation) const {
   Variant variant;
-  forms_->visit(situation, [&variant](const Forms::Launch& launch) {
-    variant = choose_variant(launch.analysis, launch.situation, launch.workload);
-    variant.piece_bits = launch.piece_bits;
-  });
+  forms_->visit(situation,
+                [&variant](Forms::Launch launch) { variant = std::move(launch.variant); });
   return variant;
+}
+
+void Generator::require_capabilities(const Variant& variant) const {
+  fetchop::require_capabilities(forms_->of(variant), variant);
 }
 
 /// The way from a kernel to OpenCL C, top to bottom.
 Plan Generator::plan(const Variant& variant) const {
   const Analysis& analysis = forms_->of(variant);
-  require_capabilities(analysis, variant);
+  fetchop::require_capabilities(analysis, variant);
   const Kernel checked = unroll_loops(insert_checks(analysis, variant), analysis);
   Plan plan = schedule(*checked, analysis, variant);
   for (Stage& stage : plan.stages) {
     stage.code = lower_addresses(*stage.code, plan.layout_fields, analysis, variant);
     stage.code = lower_atomics(stage.code, analysis.target);
+    if (analysis.target.cuts_loops_short) stage.code = detect_cut_loops(stage.code, plan);
+    stage.code = describe_checks(stage.code, plan);
+    if (!analysis.has_barrier) stage.code = batch_checks(stage.code);
     stage.code = lower_faults(stage.code, analysis.target, plan);
     stage.code = close_barrier_regions(stage.code);
     stage.code = lower_arithmetic(*stage.code);

@@ -73,15 +73,12 @@ void $(void) { (void)*(volatile __constant int *)&fetchop_constant; })");
 }
 
 std::string Helpers::report_fault() {
-  return add("fault", R"(// Keeps the first fault, for the host to read.
-void $(volatile __global uint *record, uint site, ulong index, ulong extent) {
-  if (atomic_xchg(record, 1u) != 0u) return;
-  record[1] = (uint)index;
-  record[2] = (uint)(index >> 32);
-  record[3] = (uint)extent;
-  record[4] = (uint)(extent >> 32);
-  mem_fence(CLK_GLOBAL_MEM_FENCE);
-  record[5] = site;
+  return add("fault", R"(// Keeps the first fault, for the host to read after the launch.
+void $(__global ulong *record, ulong index, ulong extent, ulong item, uint site) {
+  if (atomic_cmpxchg((volatile __global uint *)record, 0u, site) != 0u) return;
+  record[1] = index;
+  record[2] = extent;
+  record[3] = item;
 })");
 }
 

@@ -66,7 +66,8 @@ class CPrinter final : public Listing {
   CPrinter(const KernelData& kernel, Helpers& helpers)
       : Listing{kernel, Dialect::c}, helpers_{helpers}, names_(kernel.symbols.size()) {}
 
-  std::string stage_text(Stage& stage, const Analysis& analysis, const Variant& variant) {
+  std::string stage_text(Stage& stage, const Plan& plan, const Analysis& analysis,
+                         const Variant& variant) {
     const KernelData& k = kernel();
     PerSymbol<bool> used(k.symbols.size());
     for (const Id id : k.nodes.keys()) {
@@ -74,6 +75,8 @@ class CPrinter final : public Listing {
       if (k[id].op == Op::leave) left_.insert(k[id][0]);
     }
     std::vector<std::string> parameters;
+    std::vector<std::string> unpacked;
+    stage.arguments.clear();
     for (const SymbolId id : k.symbols.keys()) {
       if (k[id].role == Role::table) names_[id] = table_name(k[id], id);
       if (!used[id] || !(k[id].is_global() || k[id].is_scalar())) continue;
@@ -81,9 +84,18 @@ class CPrinter final : public Listing {
       const bool is_shared =
           variant.arrays.keys().contains(id) &&
           (variant.arrays[id].layout.overlaps || (analysis.has_barrier && !k[id].is_read_only()));
-      add_parameter(id, !is_shared, parameters);
+      const std::vector<std::string> declarations = declare_argument(id, !is_shared);
+      for (std::size_t at = 0; at < declarations.size(); ++at) {
+        if (!plan.is_packed(id)) parameters.push_back(declarations[at]);
+        if (plan.is_packed(id))
+          unpacked.push_back(
+              fmt::format("{} = {};", declarations[at], unpack(k[id], plan.packed_place(id) + at)));
+      }
       stage.arguments.push_back(id);
     }
+    if (plan.packs_arguments)
+      parameters.insert(parameters.end(), {"__global const ulong *fetchop_values",
+                                           "__global uchar *fetchop_scratch"});
     syncs_global_ = analysis.has_barrier;
     is_lone_lane_ = stage.lanes == 1;
     line(fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1)))", stage.lanes));
@@ -95,6 +107,7 @@ class CPrinter final : public Listing {
     // PoCL 7 puts barriers into loops that it takes for uniform. In a group of one lane, it then
     // runs twice whatever leads to a barrier under a condition.
     if (is_lone_lane_) line("if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it");
+    for (const std::string& definition : unpacked) line(definition);
     const auto is_real = [](const Node& node) { return is_float(node.type); };
     if (analysis.runs_in_chunks() && std::ranges::any_of(k.nodes, is_real))
       line(helpers_.map_constants() + "();");
@@ -118,23 +131,32 @@ class CPrinter final : public Listing {
     return c_identifier(std::move(wanted));
   }
 
-  void add_parameter(SymbolId id, bool restricted, std::vector<std::string>& parameters) {
+  /// A vector or matrix is one argument a component.
+  std::vector<std::string> declare_argument(SymbolId id, bool restricted) {
     const Symbol& symbol = kernel()[id];
     const std::string_view type = c_storage_type(symbol.type.scalar);
     note_type(symbol.type.scalar);
     if (symbol.is_global()) {
       names_[id] = claim(symbol.name);
-      parameters.push_back(fmt::format("__global {}{} *{}{}", symbol.is_read_only() ? "const " : "",
-                                       type, restricted ? "restrict " : "", names_[id]));
-      return;
+      return {fmt::format("__global {}{} *{}{}", symbol.is_read_only() ? "const " : "", type,
+                          restricted ? "restrict " : "", names_[id])};
     }
-    // A vector or matrix is one argument a component.
+    std::vector<std::string> declarations;
     for (std::size_t at = 0; at < symbol.type.components(); ++at) {
       const std::string name =
           claim(symbol.type.rank() == 0 ? symbol.name : fmt::format("{}_{}", symbol.name, at));
       components_[{id, at}] = name;
-      parameters.push_back(fmt::format("const {} {}", type, name));
+      declarations.push_back(fmt::format("const {} {}", type, name));
     }
+    return declarations;
+  }
+
+  static std::string unpack(const Symbol& symbol, std::size_t place) {
+    const std::string_view type = c_storage_type(symbol.type.scalar);
+    if (symbol.is_global())
+      return fmt::format("(__global {} *)(fetchop_scratch + fetchop_values[{}])", type, place);
+    return fmt::format("as_{}(({})fetchop_values[{}])", type,
+                       c_type(unsigned_of(symbol.type.scalar)), place);
   }
 
   std::string_view note_type(Scalar type) {
@@ -172,6 +194,13 @@ class CPrinter final : public Listing {
     if (node.type == array.type.scalar) return {fmt::format("{}[{}]", names_[node.symbol], index)};
     return {fmt::format("(({} {} *){})[{}]", space_of(node), c_type(node.type), names_[node.symbol],
                         index)};
+  }
+
+  Phrase as_volatile(Id address) {
+    const Node& node = kernel()[address];
+    return {fmt::format("*(volatile {} {} *)&{}", space_of(node), c_storage_type(node.type),
+                        phrase(address).text),
+            Precedence::prefix};
   }
 
   Phrase spell_conversion(const Node& node) {
@@ -237,10 +266,7 @@ class CPrinter final : public Listing {
         if (holds_bits(kernel()[kernel().array_of(value)]))
           return {call(fmt::format("as_{}", c_type(node.type)), node.operands())};
         return as_value(phrase(node[0]));
-      case Op::peek:
-        return {fmt::format("*(volatile {} {} *)&{}", space_of(kernel()[node[0]]),
-                            c_type(node.type), phrase(node[0]).text),
-                Precedence::prefix};
+      case Op::peek: return as_value(as_volatile(node[0]));
       case Op::read: return phrase(node[0]);
       default: return spell_operation(node);
     }
@@ -300,7 +326,7 @@ class CPrinter final : public Listing {
   void print_store(Id id) {
     const Node& node = kernel()[id];
     const Node* update = compound_assignment(id);
-    const std::string target = phrase(node[0]).text;
+    const std::string target = (node.is_meant_race() ? as_volatile(node[0]) : phrase(node[0])).text;
     if (update != nullptr)
       return line(
           fmt::format("{} {}= {};", target, info(update->op).symbol, loose((*update)[1]).text));
@@ -355,12 +381,9 @@ class CPrinter final : public Listing {
       case Op::prefetch:
         return line(fmt::format("{}(&{});", helpers_.prefetch(), phrase(node[0]).text));
       case Op::report: {
-        const std::string site = node.bits == 0
-                                     ? phrase(node[1]).text
-                                     : fmt::format("{} + {}", phrase(node[1]).text, node.bits);
-        return line(fmt::format("{}({}, {}, {}, {});", helpers_.report_fault(),
-                                names_[kernel()[node[0]].symbol], site, loose(node[2]).text,
-                                loose(node[3]).text));
+        std::vector<std::string> fields;
+        for (const Id operand : node.operands()) fields.push_back(loose(operand).text);
+        return line(fmt::format("{}(&{});", helpers_.report_fault(), fmt::join(fields, ", ")));
       }
       default: return print_end(id);
     }
@@ -379,9 +402,9 @@ class CPrinter final : public Listing {
 
 }  // namespace
 
-std::string print_stage(Stage& stage, const Analysis& analysis, const Variant& variant,
-                        Helpers& helpers) {
-  return CPrinter{*stage.code, helpers}.stage_text(stage, analysis, variant);
+std::string print_stage(Stage& stage, const Plan& plan, const Analysis& analysis,
+                        const Variant& variant, Helpers& helpers) {
+  return CPrinter{*stage.code, helpers}.stage_text(stage, plan, analysis, variant);
 }
 
 std::string print_table(const Symbol& table, SymbolId id) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
 #include "names.hpp"
 #include "printer.hpp"
 #include "strategies/tiles.hpp"
@@ -9,13 +11,30 @@
 namespace fetchop {
 namespace {
 
-void require_argument_room(const Stage& stage, const Analysis& analysis) {
+constexpr i64 pointer_bytes = 8;
+
+i64 argument_bytes(const Stage& stage) {
   i64 bytes = 0;
   for (const SymbolId id : stage.arguments) {
     const Symbol& symbol = (*stage.code)[id];
-    const i64 size = symbol.is_scalar() ? bytes_of(symbol.type.scalar) : 8;
+    const i64 size = symbol.is_scalar() ? bytes_of(symbol.type.scalar) : pointer_bytes;
     bytes = (bytes + size - 1) / size * size + size * static_cast<i64>(symbol.type.components());
   }
+  return bytes;
+}
+
+/// All else can be packed. The arrays of all stages count together, so that neither sizes nor
+/// strategies decide whether a kernel runs.
+void require_room_for_arrays(const Plan& plan, const Analysis& analysis) {
+  std::set<SymbolId> arrays;
+  for (const Stage& stage : plan.stages) {
+    for (const SymbolId id : stage.arguments) {
+      const Symbol& symbol = (*plan.recipe)[id];
+      if (symbol.is_global() && symbol.role != Role::scratch) arrays.insert(id);
+    }
+  }
+  constexpr i64 own_buffers = 3;
+  const i64 bytes = (std::ssize(arrays) + own_buffers) * pointer_bytes;
   if (bytes <= analysis.target.argument_bytes) return;
   const KernelData& kernel = analysis.kernel;
   throw CapabilityError{
@@ -51,6 +70,14 @@ std::string recipe_comment(const Plan& plan, const Analysis& analysis, const Var
       lines.push_back(
           fmt::format("This variant is for sizes at which {0} fits in {0}_tile.", recipe[id].name));
   }
+  for (const SymbolId id : variant.arrays.keys()) {
+    const Variant::Array& array = variant.arrays[id];
+    if (analysis.is_narrow_sum(id) && array.summation == Summation::plain &&
+        !analysis.is_forced(Strategy::direct))
+      lines.push_back(fmt::format(
+          "This variant is accurate for sizes at which an accumulator of {} takes few operands.",
+          recipe[id].name));
+  }
   if (variant.piece_bits != 0) {
     lines.push_back(fmt::format("This variant is for exact sums of at most 2^{} operands a cell.",
                                 63 - variant.piece_bits));
@@ -74,8 +101,14 @@ std::string recipe_comment(const Plan& plan, const Analysis& analysis, const Var
                                   print_formula(recipe, symbol.extents.front())));
   }
   if (!plan.sites.empty()) {
-    lines.emplace_back("  fault: uint[6], zeroed; its first word stays 0 unless a check fails");
-    lines.emplace_back("  first_site = 1");
+    lines.emplace_back("  fault: ulong[4], zeroed; its first word stays 0 unless a check fails");
+    lines.emplace_back("  fault_offset = 0");
+  }
+  if (plan.packs_arguments) {
+    lines.emplace_back(
+        "  fetchop_values: a ulong for each scalar and scratch array, where the stages read it");
+    lines.emplace_back(
+        "  fetchop_scratch: all scratch arrays, each at the byte that its value gives");
   }
   lines.emplace_back("Enqueue in this order, and skip a stage that has no groups:");
   for (const Stage& stage : plan.stages)
@@ -98,11 +131,20 @@ void write_program(Plan& plan, const Analysis& analysis, const Variant& variant)
     if (symbol.type.scalar == Scalar::f64) helpers.enable("cl_khr_fp64");
     definitions += "\n" + print_table(symbol, id);
   }
-  for (Stage& stage : plan.stages) {
-    stage.name = c_identifier(stage.name);
-    definitions += "\n" + print_stage(stage, analysis, variant, helpers);
-    require_argument_room(stage, analysis);
-  }
+  const auto print_stages = [&] {
+    std::string text;
+    for (Stage& stage : plan.stages) {
+      stage.name = c_identifier(stage.name);
+      text += "\n" + print_stage(stage, plan, analysis, variant, helpers);
+    }
+    return text;
+  };
+  const std::string stages = print_stages();
+  require_room_for_arrays(plan, analysis);
+  plan.packs_arguments = std::ranges::any_of(plan.stages, [&](const Stage& stage) {
+    return argument_bytes(stage) > analysis.target.argument_bytes;
+  });
+  definitions += plan.packs_arguments ? print_stages() : stages;
   plan.build_options = helpers.build_options();
   plan.opencl =
       fmt::format("{}\n{}{}", recipe_comment(plan, analysis, variant), helpers.text(), definitions);

@@ -110,6 +110,32 @@ class AtomicLowerer {
     return loop.end(replacement, new_bits.differs(old.bits()));
   }
 
+  /// A volatile access does not tear where it is no wider than the device's words.
+  std::optional<Id> racing_access(const Node& node) {
+    const Scalar type = ir_.type(node[0]);
+    const bool may_tear = bytes_of(type) == 8 && !target_.is_cpu();
+    if (!may_tear && !target_.is_simulator)
+      return node.op == Op::load ? std::optional<Id>{Cell{ir_, node[0]}.peek()} : std::nullopt;
+
+    const Node address = ir_.kernel()[node[0]];
+    const Cell bits = Cell::at(address.symbol, {ir_, address[0]}, unsigned_of(type));
+    const auto apply = [&](AtomicOp op, std::initializer_list<Id> values) {
+      Node replacement = Node::make(Op::atomic, bits.type(), {bits.place()});
+      std::ranges::copy(values, replacement.slots.begin() + 1);
+      replacement.detail = static_cast<u8>(op);
+      const std::optional<Id> old = atomic(replacement);
+      return Val{ir_, old ? *old : ir_.append(replacement)};
+    };
+    if (node.op == Op::store) {
+      const Val value{ir_, node[1]};
+      apply(AtomicOp::xchg, {type == Scalar::boolean ? value.to(Scalar::u8) : value.bits()});
+      return Id::none;
+    }
+    const Val zero = integer(ir_, 0, bits.type());
+    const Val seen = apply(AtomicOp::cmpxchg, {zero, zero});
+    return type == Scalar::boolean ? seen.differs(0) : seen.as(type);
+  }
+
   /// Emits the start of a custom atomic's functions that does not depend on the old value, so that
   /// no retry repeats it.
   void hoist_invariants(Id update) {
@@ -118,7 +144,8 @@ class AtomicLowerer {
       const bool is_invariant = std::ranges::all_of(node.operands(), [&](Id operand) {
         return operand < update || hoisted_.contains(operand);
       });
-      if (is_invariant && (is_pure(node.op) || is_read(node.op) || node.op == Op::check)) {
+      const bool is_plain_read = is_read(node.op) && !node.is_meant_race();
+      if (is_invariant && (is_pure(node.op) || is_plain_read || node.op == Op::check)) {
         rewriter_.replay({id, next(id)});
         hoisted_.insert(id);
       } else if (!is_pure(node.op) && node.op != Op::update_test) {
@@ -133,6 +160,8 @@ class AtomicLowerer {
     switch (node.op) {
       case Op::atomic: return atomic(node);
       case Op::peek: return racing_read(ir_, node[0], target_);
+      case Op::load:
+      case Op::store: return node.is_meant_race() ? racing_access(node) : std::nullopt;
       case Op::update:
         hoist_invariants(id);
         if (kernel_.update_result(id) != kernel_[id].end)
@@ -163,7 +192,8 @@ class AtomicLowerer {
 
 Kernel lower_atomics(const Kernel& kernel, const Target& target) {
   const bool has_any = std::ranges::any_of(kernel->nodes, [](const Node& node) {
-    return node.op == Op::atomic || node.op == Op::update || node.op == Op::peek;
+    return node.op == Op::atomic || node.op == Op::update || node.op == Op::peek ||
+           ((node.op == Op::load || node.op == Op::store) && node.is_meant_race());
   });
   return has_any ? AtomicLowerer{*kernel, target}.run() : kernel;
 }

@@ -3,6 +3,7 @@
 #include "emit_check.hpp"
 #include "fetchop/expr/analysis/polynomial.hpp"
 #include "fetchop/expr/rewriter.hpp"
+#include "index_overflow.hpp"
 #include "passes.hpp"
 
 namespace fetchop {
@@ -78,13 +79,12 @@ class CheckInserter {
   void require_within(Id index, Id extent, CheckSubject subject) {
     if (!checked_.emplace(index, extent).second) return;
     checked_order_.emplace_back(index, extent);
-    if (is_within(index, extent)) return;
+    const bool is_proven = is_within(index, extent);
+    check_for_overflow(rewriter_, ranges_, index, is_proven, subject);
+    if (is_proven) return;
     // These strategies take only arrays within the narrow limit, and narrow checks vectorise
     // better.
     const Strategy strategy = variant_.arrays[subject.array].strategy;
-    for (const ExactSum& sum : analysis_.exact_sums) {
-      if (subject.array == sum.limbs) subject.array = sum.array;
-    }
     check_index(
         image(index), image(extent), subject,
         narrow_ || strategy == Strategy::private_copies || strategy == Strategy::partitioned);
@@ -98,6 +98,8 @@ class CheckInserter {
             address[at], array.extents[at],
             {at < array.rank() ? FaultKind::index : FaultKind::component, address.symbol, at});
       } else if (!counts_row(address)) {
+        check_for_overflow(rewriter_, ranges_, address[1], false,
+                           {FaultKind::row_index, address.symbol, at});
         const Val length{rewriter_.ir(),
                          rewriter_.ir().row_length(address.symbol, image(address[0]))};
         check_index(image(address[1]), length, {FaultKind::row_index, address.symbol, at}, narrow_);

@@ -18,7 +18,7 @@ constexpr std::ptrdiff_t max_nested_exits = 32;
 
 class FaultLowerer {
  public:
-  FaultLowerer(const KernelData& kernel, Plan& plan, bool never_exits)
+  FaultLowerer(const KernelData& kernel, const Plan& plan, bool never_exits)
       : kernel_{kernel},
         plan_{plan},
         rewriter_{kernel},
@@ -86,34 +86,13 @@ class FaultLowerer {
     return uniformity_ && kernel_.body().contains(id) && id < end_of_barriers_;
   }
 
-  u64 site_number(Id id) {
-    const Node& node = kernel_[id];
-    const CheckSubject subject = CheckSubject::of(node);
-    const Location where = kernel_.locate(id);
-    const FaultSite site{subject.kind,
-                         std::string{where.file},
-                         where.line,
-                         where.column,
-                         subject.array == SymbolId::none ? "" : kernel_[subject.array].name,
-                         subject.dimension,
-                         is_signed(kernel_[node[1]].type)};
-    // Copies of one body share their sites.
-    const auto [known, is_new] =
-        numbers_.try_emplace({node.position.file, site.line, site.column, subject.array,
-                              site.dimension, site.kind, site.index_is_signed},
-                             plan_.sites.size());
-    if (is_new) plan_.sites.push_back(site);
-    return known->second;
-  }
-
   void lower_check(Id id) {
     const std::vector<Val> operands = operands_of(ir_, rewriter_.translated(id));
     when(!operands[0], [&] {
-      const Id record = Cell::at(plan_.fault_record, integer(ir_, 0, Scalar::i32)).place();
-      Node report = Node::make(Op::report, Scalar::none,
-                               {record, ir_.parameter(plan_.first_site), operands[1], operands[2]});
-      report.bits = site_number(id);
-      ir_.append(report);
+      const Id record =
+          Cell::at(plan_.fault_record, {ir_, ir_.parameter(plan_.fault_offset)}).place();
+      ir_.append(Node::make(Op::report, Scalar::none,
+                            {record, operands[1], operands[2], operands[3], operands[4]}));
       if (const Id block = catcher(id); block != Id::none) {
         ir_.leave(rewriter_[block]);
       } else if (runs_on(id)) {
@@ -170,11 +149,9 @@ class FaultLowerer {
   }
 
   const KernelData& kernel_;
-  Plan& plan_;
+  const Plan& plan_;
   Rewriter rewriter_;
   IrBuilder& ir_;
-  std::map<std::tuple<u16, u32, u32, SymbolId, std::size_t, FaultKind, bool>, u64> numbers_;
-
   /// Every check sets the flag, for drivers that cannot take many exits.
   bool never_exits_;
   /// No barrier is reached from this node on.
@@ -192,7 +169,7 @@ class FaultLowerer {
 
 }  // namespace
 
-Kernel lower_faults(const Kernel& kernel, const Target& target, Plan& plan) {
+Kernel lower_faults(const Kernel& kernel, const Target& target, const Plan& plan) {
   const auto checks = std::ranges::count(kernel->nodes, Op::check, &Node::op);
   // Intel's compiler loses assignments on the way from a jump to a subgroup function.
   const bool converges = target.subgroups != Extension::ptx &&

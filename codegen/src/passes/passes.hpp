@@ -20,9 +20,18 @@ Kernel lower_addresses(const KernelData& kernel, std::span<const LayoutField> fi
 /// Leaves only the atomics that the target has; the others become compare-and-swap loops.
 Kernel lower_atomics(const Kernel& kernel, const Target& target);
 
-/// Turns each `check` into a report and a way out that strands no lane at a barrier. Adds the
-/// sites to the plan.
-Kernel lower_faults(const Kernel& kernel, const Target& target, Plan& plan);
+/// For a driver that `cuts_loops_short`: ends each work-item with a check that its loops still run.
+Kernel detect_cut_loops(const Kernel& kernel, const Plan& plan);
+
+/// Adds the checks' sites to the plan, and gives each check the numbers of its item and its site.
+Kernel describe_checks(const Kernel& kernel, Plan& plan);
+
+/// In a stage with very many checks, lets each few dozen share one way out. Compilers take time
+/// that grows with the square of the exits.
+Kernel batch_checks(const Kernel& kernel);
+
+/// Turns each `check` into a report and a way out that strands no lane at a barrier.
+Kernel lower_faults(const Kernel& kernel, const Target& target, const Plan& plan);
 
 /// Ends code that a group may skip, and that holds a barrier, with another barrier. Without it,
 /// PoCL sends all lanes the way of the first at branches after the last barrier.

@@ -1,9 +1,9 @@
 // A compiler vectorises a plain loop well enough, but not one that scatters or can fault.
 //
 // Where it is safe, a block of items is therefore staged: a loop with no exits computes every cell,
-// operand and check, which vectorises, and a second loop then does nothing but update. A block with
-// a failed check is left to the plain loop at the end, which finds the fault. Other bodies are
-// unrolled.
+// operand and check, which vectorises, and a second loop then does nothing but update. If a check
+// has failed, the block is gone over once more, without effects, to find out which. Other bodies
+// are unrolled.
 //
 // Where a tactic has a form for repeating keys, the loop chooses as it goes. That form counts how
 // often the cell changes, so a few items of it are the sample for the stretch that follows.
@@ -41,6 +41,8 @@ class BlockLoop final : public CoreLoop {
     for (const auto& [array, tactic] : tactics) {
       if (is_staged_) tactic->prepare_staging();
     }
+    for (const Id read : is_staged_ ? body.unrepeatable_reads() : std::vector<Id>{})
+      kept_reads_[read] = frame.declare("kept", Role::private_, kernel_[read].type, staged_items);
     if (watched_ > 0) repeating_ = Cell::variable("repeating", truth(frame.ir(), false));
   }
 
@@ -78,7 +80,8 @@ class BlockLoop final : public CoreLoop {
       if (node.op == Op::row_length || node.op == Op::update || is_loop(node.op)) return false;
       if (node.op == Op::check) {
         const CheckSubject subject = CheckSubject::of(node);
-        if (subject.array == SymbolId::none && subject.kind != FaultKind::nan_to_integer)
+        if (subject.array == SymbolId::none && subject.kind != FaultKind::nan_to_integer &&
+            subject.kind != FaultKind::index_overflow)
           return false;
         checked.insert(node[1]);
       }
@@ -102,15 +105,29 @@ class BlockLoop final : public CoreLoop {
     if (!is_blocked_) return each_item(begin, end, Step::Mode::plain, body_.whole());
     IrBuilder& ir = frame_.ir();
     const Val blocks_end = (end - (end - begin) % block_items()).named("blocks_end");
-    rest_ = Cell::variable("rest", blocks_end);
-    if (is_staged_) blocks_done_ = ir.name(ir.begin_block(), "blocks_done");
+    if (is_staged_) {
+      failed_block_ = Cell::variable("failed_block", frame_.number(-1));
+      blocks_done_ = ir.name(ir.begin_block(), "blocks_done");
+    }
     if (watched_ > 0) {
       sampled_blocks(begin, blocks_end);
     } else {
       blocks(begin, blocks_end, Step::Mode::plain);
     }
-    if (is_staged_) ir.end();
-    each_item(rest_.get(), end, Step::Mode::plain, body_.whole());
+    if (is_staged_) {
+      ir.end();
+      when(failed_block_.get() >= 0, [&] { report_fault_in(failed_block_.get()); });
+    }
+    each_item(blocks_end, end, Step::Mode::plain, body_.whole());
+  }
+
+  /// The same check fails again, since it sees the same values, and this time ends the work-item.
+  void report_fault_in(Val block) {
+    const Body::Part part{
+        .nodes = body_.whole().nodes, .kept_reads = kept_reads_, .only_diagnoses = true};
+    count(
+        "place", frame_.number(staged_items),
+        [&](Val place) { item(block + place, {place}, part); }, Hint::vectorise);
   }
 
   void unrolled_blocks(Val begin, Val end, Step::Mode mode) {
@@ -127,13 +144,14 @@ class BlockLoop final : public CoreLoop {
     count("block", begin, end, end.like(staged_items), [&](Val block) {
       prefetch(block, staged_items);
       Body::Part part = body_.whole();
+      part.kept_reads = kept_reads_;
       part.failed_checks = Cell::variable("failed", integer(frame_.ir(), 0, Scalar::u32));
       count(
           "place", frame_.number(staged_items),
           [&](Val place) { item(block + place, {place, Step::Mode::staging}, part); },
           Hint::vectorise);
       when(part.failed_checks->get().differs(0), [&] {
-        rest_.set(block);
+        failed_block_.set(block);
         frame_.ir().leave(blocks_done_);
       });
       std::vector<Tactic*> waiting;
@@ -172,6 +190,7 @@ class BlockLoop final : public CoreLoop {
       blocks(stretch, sample_end, Step::Mode::repeating);
       repeating_.set(changes_.get() * min_run <= (sample_end - stretch) * watched_);
       blocks(sample_end, stretch_end, Step::Mode::plain);
+      for (const auto& [array, tactic] : tactics_) tactic->end_stretch();
     });
   }
 
@@ -183,8 +202,9 @@ class BlockLoop final : public CoreLoop {
   i64 watched_ = 0;
   Cell changes_;
   Cell repeating_;
-  /// Where the plain loop at the end starts.
-  Cell rest_;
+  std::map<Id, SymbolId> kept_reads_;
+  /// The first item of the block in which a check has failed, or -1.
+  Cell failed_block_;
   Id blocks_done_ = Id::none;
 };
 

@@ -34,7 +34,7 @@ bool Body::is_plain(SymbolId array) const {
 bool Body::mirrors_domain(SymbolId array) const {
   const KernelData& kernel = frame_.analysis.kernel;
   const Symbol& symbol = kernel[array];
-  if (symbol.type.is_exact() || frame_.is_filled_by_rounding(array)) return false;
+  if (symbol.type.is_exact() || frame_.is_filled_by_settling(array)) return false;
   if (kernel.has_groups() || symbol.jagged || symbol.rank() != kernel.axes.size()) return false;
   for (std::size_t at = 0; at < kernel.axes.size(); ++at) {
     const Id axis = kernel.axes[at];
@@ -87,6 +87,27 @@ Body::Part Body::counting(Tactic::Counts when) const {
   return {sites.empty() ? sites : Slice{kernel_, sites}.nodes()};
 }
 
+std::vector<Id> Body::unrepeatable_reads() const {
+  std::vector<Id> checks;
+  std::ranges::copy_if(whole_.nodes, std::back_inserter(checks),
+                       [this](Id id) { return kernel_[id].op == Op::check; });
+  std::vector<Id> reads = Slice{kernel_, checks}.nodes();
+  std::erase_if(reads, [this](Id id) {
+    if (kernel_[id].op != Op::load && kernel_[id].op != Op::atomic) return true;
+    const SymbolId array = kernel_.array_of(id);
+    return kernel_[array].role == Role::private_ ||
+           (kernel_[array].is_read_only() && !frame_.variant.arrays[array].layout.overlaps);
+  });
+  return reads;
+}
+
+void Body::name_item(std::span<const Val> indices) {
+  std::vector<Val> bounds;
+  for (const Id axis : kernel_.axes) bounds.push_back(frame_.size(kernel_[axis][1]));
+  const Val number = row_major(indices, bounds, frame_.index_type());
+  frame_.ir().append(Node::make(Op::item, Scalar::none, {number}));
+}
+
 void Body::bind_axes(std::span<const Val> indices) {
   for (std::size_t at = 0; at < indices.size(); ++at) {
     const Id axis = kernel_.axes[at];
@@ -100,17 +121,37 @@ void Body::emit(const Grid& grid, std::span<const Val> indices, const Step& step
                 const Part& part) {
   IrBuilder& ir = frame_.ir();
   bind_axes(indices);
+  name_item(indices);
   if (part.starts_item) fill_own_elements();
   // In a groups kernel the item is the work-item, and its `return` can stay one.
   const bool returns =
       std::ranges::any_of(part.nodes, [this](Id id) { return kernel_[id].op == Op::return_; });
   item_block_ =
       returns && !kernel_.has_groups() ? ir.name(ir.begin_block(), "item_done") : Id::none;
-  const Rewriter::Rule rule = [&](Id id) { return rewrite(id, grid, step, part); };
+  const Rewriter::Rule rule = [&](Id id) -> std::optional<Id> {
+    if (part.only_diagnoses && is_access(kernel_[id].op)) return diagnose(id, step, part);
+    const std::optional<Id> image = rewrite(id, grid, step, part);
+    const auto kept = part.kept_reads.find(id);
+    if (kept == part.kept_reads.end()) return image;
+    const Val value{ir, image ? *image : frame_.rewriter().copy(id)};
+    Cell::at(kept->second, step.place).set(value);
+    return value;
+  };
   for (const Id id : part.nodes) frame_.rewriter().replay({id, next(id)}, rule);
   if (part.epilogue) part.epilogue();
   if (item_block_ != Id::none) ir.end();
+  ir.append(Node::make(Op::item));
   ir.at(kernel_[kernel_.launch].position);
+}
+
+std::optional<Id> Body::diagnose(Id id, const Step& step, const Part& part) {
+  if (const auto kept = part.kept_reads.find(id); kept != part.kept_reads.end())
+    return Cell::at(kept->second, step.place).get();
+  const Node& node = kernel_[id];
+  const Symbol& array = kernel_[kernel_.array_of(id)];
+  if (array.role == Role::private_ || array.is_read_only()) return std::nullopt;
+  // No check depends on this value.
+  return node.type == Scalar::none ? Id::none : frame_.ir().constant(Constant::zero(node.type));
 }
 
 void Body::write(SymbolId array, const std::function<void()>& emit_write) {
@@ -118,6 +159,12 @@ void Body::write(SymbolId array, const std::function<void()>& emit_write) {
       frame_.variant.arrays[array].strategy == Strategy::local_copies)
     return emit_write();
   when(may_write_, emit_write);
+}
+
+void Body::note_sum(Id address, Frame::Sharing sharing) {
+  const SymbolId array = frame_.ir().kernel()[address].symbol;
+  if (frame_.variant.arrays[array].summation == Summation::spilled)
+    frame_.note_sum(array, {frame_.ir(), address}, frame_.cell_number(address), sharing);
 }
 
 std::optional<Id> Body::atomic(Id id, const Step& step) {
@@ -134,6 +181,7 @@ std::optional<Id> Body::atomic(Id id, const Step& step) {
       const Val before = cell.get();
       cell.set(new_content(node.atomic(), before, operands_of(frame_.ir(), node, 1)));
       old = before;
+      note_sum(node[0], Frame::Sharing::exclusive);
     } else if (frame_.variant.arrays[array].strategy == Strategy::filtered) {
       // A cell only ever moves one way, so what would not change it once never will.
       const Cell seen = Cell::variable("seen", Cell{frame_.ir(), node[0]}.peek());
@@ -143,6 +191,7 @@ std::optional<Id> Body::atomic(Id id, const Step& step) {
       old = seen.get();
     } else {
       old = frame_.ir().append(node);
+      note_sum(node[0], Frame::Sharing::atomic);
     }
   });
   return old;

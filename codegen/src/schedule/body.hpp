@@ -18,6 +18,11 @@ class Body {
     std::map<Id, Cell> read_ahead{};
     /// If given, a failed check only makes this nonzero.
     std::optional<Cell> failed_checks{};
+    /// By node: private arrays that keep what each item of a block has read of written memory.
+    std::map<Id, SymbolId> kept_reads{};
+    /// It only finds the check that has failed: it takes its reads from `kept_reads`, and writes
+    /// nothing that outlasts the item.
+    bool only_diagnoses = false;
     /// Emitted after the nodes, for items that have not returned.
     std::function<void()> epilogue{};
   };
@@ -27,6 +32,8 @@ class Body {
   [[nodiscard]] const Part& whole() const { return whole_; }
   /// What leads to the atomics of the tactics that count so; no nodes if there are none.
   [[nodiscard]] Part counting(Tactic::Counts when) const;
+  /// The loads and old values that a check depends on, and that a second run would find changed.
+  [[nodiscard]] std::vector<Id> unrepeatable_reads() const;
 
   /// Whether the array has exactly one element for each item, and the item touches no other. The
   /// item then gives it its initial value, which saves a pass over memory.
@@ -43,6 +50,9 @@ class Body {
   [[nodiscard]] bool mirrors_domain(SymbolId array) const;
   void fill_own_elements();
   void prefetch_after_store(Id store);
+  void name_item(std::span<const Val> indices);
+  void note_sum(Id address, Frame::Sharing sharing);
+  std::optional<Id> diagnose(Id id, const Step& step, const Part& part);
   void write(SymbolId array, const std::function<void()>& emit_write);
   std::optional<Id> rewrite(Id id, const Grid& grid, const Step& step, const Part& part);
   std::optional<Id> atomic(Id id, const Step& step);

@@ -30,10 +30,10 @@ Frame::Frame(const KernelData& checked, const Analysis& for_analysis, const Vari
   for (const SymbolId id : checked.symbols.keys()) {
     if (checked[id].is_array_parameter()) add_layout_fields(id);
   }
-  for (const ExactSum& sum : analysis.exact_sums) {
-    if (!sum.follows_buffer()) continue;
-    fields_.push_back({sum.array, LayoutField::Kind::span_begin, 0, sum.span_begin});
-    fields_.push_back({sum.array, LayoutField::Kind::span_size, 0, sum.span_size});
+  for (const Shadow& shadow : analysis.shadows) {
+    if (!shadow.follows_buffer()) continue;
+    fields_.push_back({shadow.array, LayoutField::Kind::span_begin, 0, shadow.span_begin});
+    fields_.push_back({shadow.array, LayoutField::Kind::span_size, 0, shadow.span_size});
   }
 }
 
@@ -168,10 +168,18 @@ Val Frame::initial_value(SymbolId array, Val cell) {
   return value;
 }
 
-bool Frame::is_filled_by_rounding(SymbolId array) const {
-  return std::ranges::any_of(analysis.exact_sums, [array](const ExactSum& sum) {
-    return sum.array == array && !sum.is_kept() && !sum.follows_buffer();
+bool Frame::is_filled_by_settling(SymbolId array) const {
+  return std::ranges::any_of(analysis.shadows, [array](const Shadow& shadow) {
+    return shadow.array == array && !shadow.is_kept() && !shadow.follows_buffer();
   });
+}
+
+void Frame::note_sum(SymbolId array, const Cell& accumulator, Val cell, Sharing sharing) {
+  if (variant.arrays[array].summation != Summation::spilled) return;
+  Node node = Node::make(Op::summed, Scalar::none, {accumulator.place(), cell});
+  node.symbol = array;
+  node.detail = sharing == Sharing::atomic ? meant_race : 0;
+  ir().append(node);
 }
 
 Val Frame::groups_for(Val points) {
@@ -189,25 +197,29 @@ Grid::Mapping Frame::plain_mapping() const {
 }
 
 Plan Frame::seal() {
-  const SymbolId record = ir().add_symbol("fault", Role::scratch, Type{Scalar::u32});
-  const Val words = number(sizeof(FaultRecord) / sizeof(u32));
+  const SymbolId record = ir().add_symbol("fault", Role::scratch, Type{Scalar::u64});
+  const Val words = number(sizeof(FaultRecord) / sizeof(u64));
   ir().edit(record).extents = {words};
-  const SymbolId first_site = ir().add_symbol("first_site", Role::supplied, Type{Scalar::u32});
+  const SymbolId fault_offset = ir().add_symbol("fault_offset", Role::supplied, Type{Scalar::u32});
   sealed_ = ir();
-  // To the stages, temporary limbs are an `out` array. The runtime takes them from its pool.
-  for (const ExactSum& sum : analysis.exact_sums) {
-    if (sum.is_kept()) continue;
-    const Val size = cells(sum.limbs);
-    Symbol& limbs = ir().edit(sum.limbs);
-    limbs = {.name = limbs.name, .role = Role::scratch, .type = {Scalar::i64}, .extents = {size}};
+  // To the stages, a temporary stand-in is an `out` array. The runtime takes it from its pool.
+  for (const Shadow& shadow : analysis.shadows) {
+    if (shadow.is_kept()) continue;
+    const Val size = cells(shadow.stand_in);
+    Symbol& stand_in = ir().edit(shadow.stand_in);
+    stand_in = {.name = stand_in.name,
+                .role = Role::scratch,
+                .type = {stand_in.type.scalar},
+                .extents = {size}};
   }
+
   const std::array<Id, 1> one{number(1)};
   ir().begin_parallel(one);
   ir().end();
   return {.recipe = ir().finish(),
           .layout_fields = fields_,
           .fault_record = record,
-          .first_site = first_site};
+          .fault_offset = fault_offset};
 }
 
 Stage Frame::stage(std::string_view role, const Derived& groups, Grid::Mapping mapping,

@@ -73,7 +73,13 @@ class Frame {
     if (symbol.may_stay_unset && !analysis.options.reproducible) return false;
     return symbol.role == Role::out && (symbol.is_always_set || !analysis.options.keep_outputs);
   }
-  [[nodiscard]] bool is_filled_by_rounding(SymbolId array) const;
+  [[nodiscard]] bool is_filled_by_settling(SymbolId array) const;
+
+  enum class Sharing : bool { exclusive, atomic };
+  /// Says that an operand for the cell with this number has just been added to `accumulator`, in
+  /// case the array's sum is spilled.
+  void note_sum(SymbolId array, const Cell& accumulator, Val cell,
+                Sharing sharing = Sharing::exclusive);
 
   /// How many groups share a domain of `points` that needs no copies.
   Val groups_for(Val points);

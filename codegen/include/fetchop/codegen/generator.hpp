@@ -20,6 +20,25 @@ struct Situation {
   i64 reach = 0;
   /// How many scalars of its buffer an array spans, where it is jagged or its cells may repeat.
   std::map<SymbolId, i64> spans{};
+  /// What the caller has taken of the scratch budget already.
+  i64 scratch_in_use = 0;
+};
+
+/// What stands in for an array while the items run. A last stage brings it into the array.
+enum class Shadowing : u8 {
+  none,
+  limbs,    ///< integers that hold a float sum exactly
+  singles,  ///< a sum in `f32`
+  doubles,  ///< a sum in `f64`
+  stamps,   ///< each value with the number of the item that stored it, of which the highest wins
+};
+
+/// How a strategy keeps a float sum from drifting as it takes operand after operand.
+enum class Summation : u8 {
+  plain,        ///< no accumulator takes enough operands to drift
+  wide,         ///< the accumulators are `f64`
+  compensated,  ///< each accumulator carries its rounding error along
+  spilled,      ///< now and then an accumulator is emptied into a table of compensated sums
 };
 
 /// All that shapes the code. Many sizes share one variant, so a new size is seldom a new compile.
@@ -31,6 +50,10 @@ struct Variant {
     bool has_small_tile = false;
     /// Its cells get so many updates of `min`, `max`, `and` or `or` that few change anything.
     bool settles = false;
+    Shadowing shadowing = Shadowing::none;
+    Summation summation = Summation::plain;
+    /// Where loops decide how many updates there are, the table for spills has 2^this slots.
+    int spill_bits = 0;
     bool operator==(const Array&) const = default;
   };
 
@@ -67,6 +90,8 @@ class Generator {
   [[nodiscard]] Variant choose(const Situation& situation) const;
   /// Throws a `CapabilityError` if the target cannot run the kernel.
   [[nodiscard]] Plan plan(const Variant& variant) const;
+  /// Throws what `plan` would for a missing extension or too little memory, and generates nothing.
+  void require_capabilities(const Variant& variant) const;
   /// For each atomic: its strategy, why, and what stood in the way of a faster one.
   [[nodiscard]] std::string explain(const Situation& situation) const;
 

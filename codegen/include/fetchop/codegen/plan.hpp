@@ -16,6 +16,9 @@ enum class FaultKind : u8 {
   nan_to_integer,
   zero_step,
   negative_bound,
+  index_overflow,
+  loops_cut_short,
+  record_overwritten,
 };
 
 /// A check in generated code.
@@ -28,16 +31,18 @@ struct FaultSite {
   std::string array;
   std::size_t dimension;
   bool index_is_signed;
+
+  auto operator<=>(const FaultSite&) const = default;
 };
 
-/// The words that a fault is written to. The first fault claims them, and writes `site` last.
+/// Where a launch reports its first fault. It is zero before the launch, and is read after it.
 struct FaultRecord {
-  u32 claimed = 0;
-  u32 index_low = 0;
-  u32 index_high = 0;
-  u32 extent_low = 0;
-  u32 extent_high = 0;
-  u32 site = 0;
+  /// One more than the check's place in `Plan::sites`.
+  u64 site = 0;
+  i64 index = 0;
+  i64 extent = 0;
+  /// The item's row-major number in the domain, or -1 where no item was running.
+  i64 item = 0;
 };
 
 /// One OpenCL kernel of a plan, run over a one-dimensional range.
@@ -58,11 +63,16 @@ struct Plan {
   /// computes the derived scalars and the scratch sizes.
   Kernel recipe;
   std::vector<LayoutField> layout_fields{};
-  /// A `FaultRecord`, and the number that the first of `sites` has in it.
+  /// A buffer of `u64`, and where in it this launch's `FaultRecord` starts.
   SymbolId fault_record = SymbolId::none;
-  SymbolId first_site = SymbolId::none;
+  SymbolId fault_offset = SymbolId::none;
   std::vector<FaultSite> sites{};
   std::vector<Stage> stages{};
+  /// Set where the device cannot take so many arguments. Each stage then takes only its arrays and
+  /// the fault record, and after them two buffers. The second holds all scratch arrays. The first
+  /// has a `u64` for each slot, with a scalar's bits, and then one for each symbol, with the byte
+  /// at which a scratch array starts.
+  bool packs_arguments = false;
   std::string build_options{};
   std::string opencl{};
 
@@ -70,6 +80,17 @@ struct Plan {
   [[nodiscard]] const std::string& source() const { return opencl; }
   /// The stages in the text form, with the operations that only passes make.
   [[nodiscard]] std::string ir() const;
+  /// Whether a stage's argument travels in the two buffers of `packs_arguments`.
+  [[nodiscard]] bool is_packed(SymbolId argument) const {
+    const Symbol& symbol = (*recipe)[argument];
+    return packs_arguments && argument != fault_record &&
+           (symbol.is_scalar() || symbol.role == Role::scratch);
+  }
+  /// Where in the first of those buffers it is described.
+  [[nodiscard]] std::size_t packed_place(SymbolId argument) const {
+    const Symbol& symbol = (*recipe)[argument];
+    return symbol.is_scalar() ? symbol.slot : recipe->slots + static_cast<std::size_t>(argument);
+  }
 };
 
 }  // namespace fetchop

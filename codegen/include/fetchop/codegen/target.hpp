@@ -56,6 +56,8 @@ struct Target {
   bool is_simulator = false;
   /// The driver turns each early exit into one more level of nesting, and goes wrong past 80.
   bool nests_exits = false;
+  /// The driver ends all loops of a work-item once they have made 65535 trips together.
+  bool cuts_loops_short = false;
   /// The driver computes a float that a loop keeps adding to as `start + trips * step`.
   bool multiplies_out_sums = false;
 
@@ -71,6 +73,7 @@ struct Target {
   [[nodiscard]] Target as(Architecture other) const;
 
   [[nodiscard]] bool is_cpu() const { return architecture == Architecture::cpu; }
+  [[nodiscard]] i64 default_scratch_bytes() const { return memory_bytes / 4; }
   [[nodiscard]] Support support(AtomicOp op, Scalar type) const;
   /// The extension that atomics on `type` need and this target lacks; empty if there is none.
   [[nodiscard]] std::string_view missing_extension(Scalar type) const;
