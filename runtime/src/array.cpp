@@ -64,6 +64,18 @@ bool AnyArray::may_overlap(const AnyArray& other) const {
   return detail::may_overlap(*view_, *other.view_);
 }
 
+WriteWatch AnyArray::watch() const {
+  std::vector flags{view_->buffer->history->watch(view_->footprint)};
+  for (const auto& list : view_->lists) {
+    if (list) flags.push_back(list->buffer->history->watch(list->footprint));
+  }
+  return WriteWatch{std::move(flags)};
+}
+
+bool WriteWatch::has_seen_write() const {
+  return std::ranges::any_of(flags_, [](const auto& flag) { return flag->load(); });
+}
+
 AnyArray AnyArray::slice(std::size_t dimension, i64 begin, i64 end, i64 step) const {
   View view = with_strided_dimension(*view_, dimension, "slice");
   if (begin < 0 || end < begin || end > view.base[dimension] || step < 1) {

@@ -44,6 +44,13 @@ void check_array(const Generator& generator, SymbolId id, const View& view, cl_c
   }
 }
 
+Usage usage_of(const Generator& generator, SymbolId array, const LaunchOptions& options) {
+  const Symbol& symbol = generator.kernel()[array];
+  if (symbol.role == Role::out && (symbol.is_always_set || !options.keep_outputs))
+    return Usage::overwrite;
+  return generator.effects(array).is_written() ? Usage::update : Usage::read;
+}
+
 void check_overlaps(const Generator& generator, Binding& binding) {
   const KernelData& kernel = generator.kernel();
   for (const SymbolId written : kernel.symbols.keys()) {
@@ -84,11 +91,12 @@ void check_overlaps(const Generator& generator, Binding& binding) {
 }  // namespace
 
 Binding::Binding(const Generator& generator, std::span<const Argument> arguments,
-                 cl_context context)
+                 cl_context context, const LaunchOptions& options)
     : views(generator.kernel().symbols.size()) {
   const KernelData& kernel = generator.kernel();
   const PerSymbol<const Argument*> matched = match_arguments(kernel, arguments);
   situation.layouts = PerSymbol<Layout>(kernel.symbols.size());
+  situation.scratch_in_use = options.enclosure.scratch_in_use;
   SizeBinder sizes{kernel};
   for (const SymbolId id : kernel.symbols.keys()) {
     if (matched[id] == nullptr) continue;
@@ -98,6 +106,7 @@ Binding::Binding(const Generator& generator, std::span<const Argument> arguments
     const View& view = array->details();
     check_array(generator, id, view, context);
     views[id] = &view;
+    uses.add(view, usage_of(generator, id, options));
     situation.layouts[id] = view.layout;
     if (!view.layout.distinct || kernel[id].jagged)
       situation.spans[id] = view.span.end - view.span.begin;

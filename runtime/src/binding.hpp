@@ -1,18 +1,20 @@
 #pragma once
 
+#include "array_uses.hpp"
 #include "fetchop/codegen/generator.hpp"
 #include "fetchop/runtime/launch.hpp"
-#include "view.hpp"
 
 namespace fetchop::detail {
 
 /// A launch's arguments, matched to the kernel's parameters and checked.
 struct Binding {
-  Binding(const Generator& generator, std::span<const Argument> arguments, cl_context context);
+  Binding(const Generator& generator, std::span<const Argument> arguments, cl_context context,
+          const LaunchOptions& options);
 
   Situation situation;
   /// Null for what is not an array parameter.
   PerSymbol<const View*> views;
+  ArrayUses uses;
 };
 
 }  // namespace fetchop::detail

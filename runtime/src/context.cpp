@@ -5,16 +5,21 @@
 #include <algorithm>
 
 #include "disk_cache.hpp"
+#include "process.hpp"
 
 namespace fetchop::detail {
 namespace {
 
 /// Queues keep the programs of live kernels themselves; this many more wait to be asked for again.
 constexpr std::size_t max_programs = 256;
+/// PoCL compiles a program a second time when asked for its binary. That would take seconds for one
+/// with more source than this, which is therefore left to PoCL's own cache.
+constexpr std::size_t max_recompiled_bytes = 32 << 10;
 
 }  // namespace
 
 std::shared_ptr<Context> Context::of(const Device& device, cl_context adopted) {
+  require_own_driver();
   static std::mutex mutex;
   static std::vector<std::weak_ptr<Context>> known;
   const std::scoped_lock lock{mutex};
@@ -51,7 +56,8 @@ cl::Buffer Context::allocate(i64 bytes) const {
                                   bytes, device_.name(), device_.limits().buffer_bytes),
                       CL_INVALID_BUFFER_SIZE};
   }
-  const auto padded = static_cast<std::size_t>(std::max<i64>((bytes + 3) / 4 * 4, 4));
+  const auto padded =
+      static_cast<std::size_t>(std::max<i64>((bytes + 3) / 4 * 4, bytes == 0 ? 8 : 4));
   return create<cl::Buffer>("allocate a buffer", handle_, cl_mem_flags{CL_MEM_READ_WRITE}, padded,
                             nullptr);
 }
@@ -108,9 +114,10 @@ cl::Program Context::program(const Plan& plan, std::atomic<u64>& compiles) {
 
   slot->program = from_source(plan);
   ++compiles;
-  slot->is_unsaved = disk.has_value();
-  // PoCL makes machine code at the first launch, so its binaries are worth more later.
-  if (device_.platform() != "Portable Computing Language") save(*slot);
+  slot->is_unsaved =
+      disk && !(compiles_in_background() && plan.source().size() > max_recompiled_bytes);
+  // A binary is worth more once it has the machine code of the first launch.
+  if (!compiles_in_background()) save(*slot);
   return slot->program;
 }
 

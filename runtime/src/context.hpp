@@ -23,6 +23,11 @@ class Context {
   [[nodiscard]] const cl::CommandQueue& side_queue() const { return side_queue_; }
 
   [[nodiscard]] cl::CommandQueue make_queue(cl_command_queue_properties properties = 0) const;
+  /// PoCL makes machine code at a kernel's first launch, on a thread of its own.
+  [[nodiscard]] bool compiles_in_background() const {
+    return device_.platform() == "Portable Computing Language";
+  }
+
   /// Padded to whole words, which short atomics need, and never empty.
   [[nodiscard]] cl::Buffer allocate(i64 bytes) const;
 

@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstdlib>
+#include <locale>
 #include <mutex>
 
 #include "opencl.hpp"
 #include "probes.hpp"
+#include "process.hpp"
 
 namespace fetchop {
 
@@ -24,7 +25,7 @@ constexpr std::string_view what_to_install =
 std::string lowercase(std::string_view text) {
   std::string result{text};
   std::ranges::transform(result, result.begin(),
-                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+                         [](char c) { return std::tolower(c, std::locale::classic()); });
   return result;
 }
 
@@ -69,6 +70,7 @@ Target target_of(const cl::Device& device, std::string_view platform) {
                                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
           .is_simulator = platform == "Oclgrind",
           .nests_exits = is_llvmpipe(device),
+          .cuts_loops_short = is_llvmpipe(device),
           .multiplies_out_sums =
               platform == "Intel(R) OpenCL" && architecture_of(device) == Architecture::cpu};
 }
@@ -77,11 +79,29 @@ cl::Platform platform_of(const cl::Device& device) {
   return cl::Platform{query<CL_DEVICE_PLATFORM>(device)};
 }
 
-/// Short atomics and host copies both take the device to be little-endian.
-bool is_usable(const cl::Device& device) {
-  return query<CL_DEVICE_AVAILABLE>(device) != 0 &&
-         query<CL_DEVICE_COMPILER_AVAILABLE>(device) != 0 &&
-         query<CL_DEVICE_ENDIAN_LITTLE>(device) != 0;
+/// Why fetchop cannot run on the device; empty if it can.
+std::string_view shortcoming(const cl::Device& device) {
+  if (query<CL_DEVICE_AVAILABLE>(device) == 0) return "it is not available";
+  const auto is_too_old = [](std::string_view version) {
+    return contains(version, "OpenCL 1.0") || contains(version, "OpenCL 1.1") ||
+           contains(version, "OpenCL C 1.0") || contains(version, "OpenCL C 1.1");
+  };
+  if (is_too_old(query<CL_DEVICE_VERSION>(device)) ||
+      is_too_old(query<CL_DEVICE_OPENCL_C_VERSION>(device)))
+    return "its driver is older than OpenCL 1.2";
+  if (query<CL_DEVICE_COMPILER_AVAILABLE>(device) == 0) return "it has no compiler";
+  // Short atomics and host copies both take the device to be little-endian.
+  return query<CL_DEVICE_ENDIAN_LITTLE>(device) == 0 ? "it is big-endian" : "";
+}
+
+std::string refusal_of(const cl::Device& device) {
+  return fmt::format("{} cannot be used, since {}", query<CL_DEVICE_NAME>(device),
+                     shortcoming(device));
+}
+
+cl::Device usable(cl::Device device) {
+  if (!shortcoming(device).empty()) throw DeviceError{refusal_of(device)};
+  return device;
 }
 
 }  // namespace
@@ -107,9 +127,10 @@ struct Device::Facts {
 };
 
 Device::Device(cl_device_id handle)
-    : facts_{std::make_shared<const Facts>(cl::Device{handle, true})} {}
+    : facts_{std::make_shared<const Facts>(usable(cl::Device{handle, true}))} {}
 
 std::vector<Device> Device::all() {
+  detail::require_own_driver();
   // Some drivers fail when two threads start them at once.
   static std::mutex starting;
   const std::scoped_lock lock{starting};
@@ -118,18 +139,23 @@ std::vector<Device> Device::all() {
     throw DeviceError{fmt::format("no OpenCL platform was found. {}", what_to_install)};
   std::vector<Device> devices;
   std::vector<std::string> names;
+  std::string refusals;
   for (const cl::Platform& platform : platforms) {
     names.push_back(query<CL_PLATFORM_NAME>(platform));
     std::vector<cl::Device> found;
     // A platform without its hardware reports an error, and the others may still serve.
     if (platform.getDevices(CL_DEVICE_TYPE_ALL, &found) != CL_SUCCESS) continue;
     for (const cl::Device& device : found) {
-      if (is_usable(device)) devices.emplace_back(device());
+      if (shortcoming(device).empty()) {
+        devices.emplace_back(device());
+      } else {
+        refusals += refusal_of(device) + ". ";
+      }
     }
   }
   if (devices.empty())
-    throw DeviceError{fmt::format("no OpenCL device was found on the platforms {}. {}",
-                                  fmt::join(names, ", "), what_to_install)};
+    throw DeviceError{fmt::format("no OpenCL device was found on the platforms {}. {}{}",
+                                  fmt::join(names, ", "), refusals, what_to_install)};
   return devices;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
+#include <cstdio>
 #include "opencl.hpp"
 
 namespace fetchop {
@@ -27,8 +29,31 @@ std::string describe(const FaultSite& site, i64 index, i64 extent) {
     case FaultKind::zero_divisor: return "integer division by zero";
     case FaultKind::nan_to_integer: return "NaN cannot be converted to an integer";
     case FaultKind::zero_step: return "a loop's step is zero";
+    case FaultKind::index_overflow:
+      return fmt::format(
+          "the arithmetic of an index of '{}' overflows in dimension {}; convert its operands to "
+          "i64 first, or check them",
+          site.array, site.dimension);
+    case FaultKind::record_overwritten:
+      return "its fault record was overwritten; an unchecked kernel has probably written out of "
+             "bounds";
+    case FaultKind::loops_cut_short:
+      return "this driver ends a work-item's loops after 65535 trips, and has cut the launch "
+             "short; "
+             "launch fewer items at a time, or use another device";
     default: return fmt::format("a launch bound is {}, but cannot be negative", value);
   }
+}
+
+std::string describe(const std::vector<Fault::Coordinate>& item) {
+  std::vector<std::string> parts;
+  for (const auto& [axis, index] : item) {
+    const std::string name = !axis.empty()      ? axis
+                             : item.size() == 1 ? "i"
+                                                : fmt::format("i{}", parts.size());
+    parts.push_back(fmt::format("{} = {}", name, index));
+  }
+  return parts.empty() ? "" : fmt::format(" (at {})", fmt::join(parts, ", "));
 }
 
 std::string status_name(cl_int status) {
@@ -59,19 +84,25 @@ std::string status_name(cl_int status) {
 
 }  // namespace
 
-Fault::Fault(const std::string& kernel_name, const FaultSite& site, i64 bad_index, i64 bad_extent)
+Fault::Fault(const std::string& kernel_name, const FaultSite& site, i64 bad_index, i64 bad_extent,
+             std::vector<Coordinate> bad_item)
     : Error{{site.file, site.line, site.column},
-            fmt::format("fault in kernel '{}': {}", kernel_name,
-                        describe(site, bad_index, bad_extent))},
+            fmt::format("fault in kernel '{}': {}{}", kernel_name,
+                        describe(site, bad_index, bad_extent), describe(bad_item))},
       kind{site.kind},
       kernel{kernel_name},
       array{site.array},
       dimension{site.dimension},
       index{bad_index},
-      extent{bad_extent} {}
+      extent{bad_extent},
+      item{std::move(bad_item)} {}
 
 void detail::fail(cl_int status, std::string_view action) {
   throw DeviceError{fmt::format("OpenCL failed to {}: {}", action, status_name(status)), status};
+}
+
+void detail::print_unheard(const Error& error, std::string_view circumstance) {
+  std::fputs(fmt::format("fetchop: {}: {}\n", circumstance, error.what()).c_str(), stderr);
 }
 
 }  // namespace fetchop

@@ -1,7 +1,30 @@
+#include "notifier.hpp"
 #include "queue_state.hpp"
 
 namespace fetchop {
 namespace {
+
+/// Waits for the launches. A fault of their own is reported every time, but one that they have
+/// inherited only until the thread has accepted it.
+std::optional<Fault> fault_of(const detail::Outcomes& earlier,
+                              const std::shared_ptr<detail::Outcome>& last,
+                              const std::shared_ptr<detail::Witness>& witness) {
+  detail::check(last->event().wait(), "run a launch");
+  detail::Outcome::resolve({&last, 1});
+  detail::Outcome::resolve(earlier);
+  std::optional<Fault> first;
+  const auto consider = [&](const detail::Outcome& launch) {
+    if (!first) first = launch.report_unaccepted(witness);
+    // The launches are one to the caller, so being told of one fault is being told of all.
+    if (const auto failure = launch.own_failure()) {
+      const Fault& fault = failure->report_to(witness);
+      if (!first) first = fault;
+    }
+  };
+  for (const auto& launch : earlier) consider(*launch);
+  consider(*last);
+  return first;
+}
 
 std::shared_ptr<_cl_event> owning(cl_event handle) {
   return handle == nullptr ? nullptr : std::shared_ptr<_cl_event>{handle, clReleaseEvent};
@@ -9,13 +32,15 @@ std::shared_ptr<_cl_event> owning(cl_event handle) {
 
 }  // namespace
 
-Event::Event(std::shared_ptr<detail::QueueState> queue, cl_event handle, u64 serial, cl_event first)
-    : queue_{std::move(queue)}, handle_{owning(handle)}, first_{owning(first)}, serial_{serial} {}
+Event::Event(std::shared_ptr<detail::QueueState> queue, std::shared_ptr<detail::Outcome> launch,
+             cl_event first)
+    : queue_{std::move(queue)}, launch_{std::move(launch)}, first_{owning(first)} {}
+
+cl_event Event::handle() const { return launch_->event()(); }
 
 std::optional<Fault> Event::fault() const {
-  cl_event last = handle();
-  detail::check(clWaitForEvents(1, &last), "run a launch");
-  return queue_->fault_after(serial_);
+  detail::require_own_driver();
+  return fault_of(earlier_launches_, launch_, detail::Witness::this_thread());
 }
 
 void Event::wait() const {
@@ -23,7 +48,21 @@ void Event::wait() const {
 }
 
 void Event::on_completion(std::function<void(std::exception_ptr)> callback) const {
-  queue_->notify(handle(), std::move(callback));
+  detail::require_own_driver();
+  // It must not hold the queue, whose end waits for it.
+  detail::Notifier::instance().after(
+      launch_->event(), queue_.get(),
+      [earlier = earlier_launches_, last = launch_, witness = detail::Witness::this_thread(),
+       callback = std::move(callback)] {
+        std::exception_ptr error;
+        try {
+          if (const auto fault = fault_of(earlier, last, witness))
+            error = std::make_exception_ptr(*fault);
+        } catch (const DeviceError&) {
+          error = std::current_exception();
+        }
+        callback(error);
+      });
 }
 
 double Event::milliseconds() const {
@@ -44,6 +83,10 @@ double Event::milliseconds() const {
 Event Event::since(const Event& earlier) const {
   Event longer = *this;
   longer.first_ = earlier.first_;
+  longer.earlier_launches_ = earlier.earlier_launches_;
+  longer.earlier_launches_.push_back(earlier.launch_);
+  longer.earlier_launches_.insert(longer.earlier_launches_.end(), earlier_launches_.begin(),
+                                  earlier_launches_.end());
   return longer;
 }
 

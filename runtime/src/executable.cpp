@@ -1,5 +1,6 @@
 #include "executable.hpp"
 
+#include <algorithm>
 #include "fetchop/expr/evaluate.hpp"
 
 namespace fetchop::detail {
@@ -42,24 +43,70 @@ void Executable::supply_layouts(Binding& binding) {
   }
 }
 
+Executable::Packed Executable::take_scratch(const std::vector<Constant>& scalars,
+                                            const HostValues& values,
+                                            const Surroundings& surroundings) {
+  constexpr i64 alignment = 128;
+  const KernelData& recipe = *plan_.recipe;
+  std::vector<u64> packed(plan_.packs_arguments ? recipe.slots + recipe.symbols.size() : 0);
+  i64 packed_bytes = 0;
+  for (const SymbolId id : recipe.symbols.keys()) {
+    if (recipe[id].role != Role::scratch || id == plan_.fault_record) continue;
+    const i64 bytes = values[recipe[id].extents.front()] * bytes_of(recipe[id].type.scalar);
+    if (plan_.packs_arguments) {
+      packed[plan_.packed_place(id)] = static_cast<u64>(packed_bytes);
+      packed_bytes += (bytes + alignment - 1) / alignment * alignment;
+    } else {
+      buffers_[id] = surroundings.scratch.take(bytes, surroundings.scratch_budget);
+    }
+  }
+  if (!plan_.packs_arguments) return {};
+  std::ranges::transform(scalars, packed.begin(), &Constant::bits);
+  return {create<cl::Buffer>("allocate a buffer", surroundings.context.handle(),
+                             cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR},
+                             packed.size() * sizeof(u64), packed.data()),
+          surroundings.scratch.take(packed_bytes, surroundings.scratch_budget)};
+}
+
+void Executable::set_arguments(std::size_t stage, const std::vector<Constant>& scalars,
+                               const Packed& packed) {
+  cl_uint position = 0;
+  const auto set = [&](std::size_t bytes, const void* value) {
+    check(kernels_[stage].setArg(position++, bytes, value), "set a kernel's argument");
+  };
+  const auto set_buffer = [&](cl_mem buffer) {
+    set(sizeof(cl_mem), static_cast<const void*>(&buffer));
+  };
+  for (const SymbolId id : plan_.stages[stage].arguments) {
+    if (plan_.is_packed(id)) continue;
+    const Symbol& symbol = (*plan_.recipe)[id];
+    if (!symbol.is_scalar()) set_buffer(buffers_[id]);
+    for (std::size_t at = 0; symbol.is_scalar() && at < symbol.type.components(); ++at) {
+      u64 storage = 0;
+      Constant::from_bits(symbol.type.scalar, scalars[symbol.slot + at].bits()).to_memory(&storage);
+      set(static_cast<std::size_t>(bytes_of(symbol.type.scalar)), &storage);
+    }
+  }
+  if (!plan_.packs_arguments) return;
+  set_buffer(packed.values());
+  set_buffer(packed.scratch);
+}
+
 void Executable::enqueue(Binding& binding, const Surroundings& surroundings,
                          std::span<const cl_event> wait_for, cl::Event& last) {
   const KernelData& recipe = *plan_.recipe;
   std::vector<Constant>& scalars = binding.situation.scalars;
   scalars.resize(recipe.slots);
-  scalars[recipe[plan_.first_site].slot] = Constant::of(first_site_);
+  scalars[recipe[plan_.fault_offset].slot] =
+      Constant::of(surroundings.faults.place * sizeof(FaultRecord) / sizeof(u64));
   supply_layouts(binding);
   const HostValues values{recipe, scalars};
   for (const SymbolId id : recipe.symbols.keys()) {
-    const Symbol& symbol = recipe[id];
-    if (symbol.is_array_parameter()) buffers_[id] = binding.views[id]->buffer->handle();
-    if (symbol.role != Role::scratch) continue;
-    buffers_[id] = id == plan_.fault_record
-                       ? surroundings.faults.buffer()()
-                       : surroundings.scratch.take(
-                             values[symbol.extents.front()] * bytes_of(symbol.type.scalar),
-                             surroundings.scratch_budget);
+    if (recipe[id].is_array_parameter()) buffers_[id] = binding.views[id]->buffer->handle();
   }
+  if (surroundings.faults.page) buffers_[plan_.fault_record] = surroundings.faults.page->buffer()();
+  const Packed packed = take_scratch(scalars, values, surroundings);
+  has_run_ = true;
 
   // The C calls take the caller's handles as they are, with no retain and release for each.
   const auto enqueue_after_last = [&](std::string_view action, auto command) {
@@ -77,23 +124,7 @@ void Executable::enqueue(Binding& binding, const Surroundings& surroundings,
     const auto lanes = static_cast<std::size_t>(stage.lanes);
     const std::size_t work_items = lanes * scalars[recipe[stage.groups].slot].bits();
     if (work_items == 0) continue;
-    cl_uint position = 0;
-    for (const SymbolId id : stage.arguments) {
-      const Symbol& symbol = recipe[id];
-      if (!symbol.is_scalar())
-        check(kernels_[at].setArg(position++, sizeof(cl_mem),
-                                  static_cast<const void*>(&buffers_[id])),
-              "set a kernel's argument");
-      for (std::size_t component = 0; symbol.is_scalar() && component < symbol.type.components();
-           ++component) {
-        u64 storage = 0;
-        Constant::from_bits(symbol.type.scalar, scalars[symbol.slot + component].bits())
-            .to_memory(&storage);
-        check(kernels_[at].setArg(position++,
-                                  static_cast<std::size_t>(bytes_of(symbol.type.scalar)), &storage),
-              "set a kernel's argument");
-      }
-    }
+    set_arguments(at, scalars, packed);
     enqueue_after_last("enqueue a kernel", [&](auto... events) {
       return clEnqueueNDRangeKernel(surroundings.queue, kernels_[at](), 1, nullptr, &work_items,
                                     &lanes, events...);

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "binding.hpp"
-#include "fault_log.hpp"
+#include "fault_pages.hpp"
+#include "fetchop/expr/evaluate.hpp"
 #include "scratch_pool.hpp"
 
 namespace fetchop::detail {
@@ -14,13 +15,14 @@ class Executable {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   /// The most lanes that the driver allows in a stage that wants more, if there is one.
   [[nodiscard]] std::optional<i64> lane_limit(const Device& device) const;
-  void number_sites(u32 first) { first_site_ = first; }
+  [[nodiscard]] bool has_run() const { return has_run_; }
 
   struct Surroundings {
+    const Context& context;
     cl_command_queue queue;
     ScratchPool& scratch;
     i64 scratch_budget;
-    const FaultLog& faults;
+    const FaultSlot& faults;
     /// If not null, it receives the first command.
     cl::Event* first;
   };
@@ -33,10 +35,18 @@ class Executable {
 
  private:
   void supply_layouts(Binding& binding);
+  /// The two buffers of `Plan::packs_arguments`.
+  struct Packed {
+    cl::Buffer values;
+    cl_mem scratch = nullptr;
+  };
+  Packed take_scratch(const std::vector<Constant>& scalars, const HostValues& values,
+                      const Surroundings& surroundings);
+  void set_arguments(std::size_t stage, const std::vector<Constant>& scalars, const Packed& packed);
 
   Plan plan_;
   std::vector<cl::Kernel> kernels_;
-  u32 first_site_ = 0;
+  bool has_run_ = false;
   /// The buffer of each array symbol in the current launch.
   PerSymbol<cl_mem> buffers_;
 };

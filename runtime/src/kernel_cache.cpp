@@ -31,8 +31,7 @@ void dump_if_asked(const Kernel& kernel, const Plan& plan, const Generator& gene
 }  // namespace
 
 Executable& CompiledKernel::executable(const Kernel& kernel, const Situation& situation,
-                                       Context& context, FaultLog& faults,
-                                       std::atomic<u64>& compiles) {
+                                       Context& context, std::atomic<u64>& compiles) {
   const Variant variant = generator.choose(situation);
   const std::scoped_lock lock{mutex_};
   for (auto& [known, executable] : variants_) {
@@ -50,7 +49,7 @@ Executable& CompiledKernel::executable(const Kernel& kernel, const Situation& si
       limited.max_lanes = *limit;
       continue;
     }
-    built.number_sites(faults.add_sites(built.plan(), weak_from_this()));
+
     return variants_.emplace_back(variant, std::move(built)).second;
   }
 }

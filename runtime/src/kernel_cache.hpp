@@ -7,7 +7,7 @@
 namespace fetchop::detail {
 
 /// One kernel with one set of options on one queue, and the variants of it that have been built.
-class CompiledKernel : public std::enable_shared_from_this<CompiledKernel> {
+class CompiledKernel {
  public:
   CompiledKernel(const Kernel& kernel, const Target& for_target, const CompileOptions& with_options)
       : target{for_target}, options{with_options}, generator{kernel, target, options} {}
@@ -18,7 +18,7 @@ class CompiledKernel : public std::enable_shared_from_this<CompiledKernel> {
 
   /// The code for a launch of `kernel`, which is built if this is the first to need it.
   Executable& executable(const Kernel& kernel, const Situation& situation, Context& context,
-                         FaultLog& faults, std::atomic<u64>& compiles);
+                         std::atomic<u64>& compiles);
 
  private:
   std::mutex mutex_;

@@ -2,10 +2,18 @@
 
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
+// A host program may include the bindings with other settings, such as exceptions. Under one name,
+// the linker would take its inline functions for ours.
+#define cl fetchop_cl
 #include <CL/opencl.hpp>
+#undef cl
 #include <string_view>
 
 #include "fetchop/runtime/errors.hpp"
+
+namespace fetchop {
+namespace cl = fetchop_cl;
+}
 
 namespace fetchop::detail {
 
@@ -36,5 +44,14 @@ auto query(const Object& object) {
 inline bool has_ended(const cl::Event& event) {
   return query<CL_EVENT_COMMAND_EXECUTION_STATUS>(event) <= CL_COMPLETE;
 }
+
+/// A command that the caller has cancelled through its wait list has ended too.
+inline void wait_until_ended(const cl::Event& event) {
+  const cl_int status = event.wait();
+  if (status != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) check(status, "run a launch");
+}
+
+/// Prints an error to standard error, where there is nobody left to throw it to.
+void print_unheard(const Error& error, std::string_view circumstance);
 
 }  // namespace fetchop::detail

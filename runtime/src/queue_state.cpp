@@ -2,44 +2,87 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <thread>
 
-#include "exit_guard.hpp"
+#include "fetchop/expr/evaluate.hpp"
+#include "notifier.hpp"
 
 namespace fetchop::detail {
 namespace {
 
-/// Set while a callback runs or is destroyed. It may own the last copy of a queue, and a driver's
-/// thread that waited for that queue would wait for itself.
-thread_local int callback_depth = 0;
+u64 new_sequence(const cl::CommandQueue& queue) {
+  static std::atomic<u64> sequences = 0;
+  const bool is_in_order =
+      (query<CL_QUEUE_PROPERTIES>(queue) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
+  return is_in_order ? ++sequences : 0;
+}
 
-struct Notice {
-  std::shared_ptr<FaultLog> faults;
-  std::function<void(std::exception_ptr)> callback;
-  FaultRecord record{};
-};
-
-void CL_CALLBACK deliver(cl_event /*event*/, cl_int status, void* pointer) {
-  std::unique_ptr<Notice> notice{static_cast<Notice*>(pointer)};
-  std::exception_ptr error;
-  try {
-    check(status, "run a launch");
-    if (const auto fault = notice->faults->accept(notice->record))
-      error = std::make_exception_ptr(*fault);
-  } catch (const Error&) {
-    error = std::current_exception();
+/// The caller's events, and those of the launches that are still running. One that was cancelled
+/// would cancel whatever waited for it.
+std::vector<cl_event> wait_list(std::span<const cl_event> given, const Outcomes& predecessors) {
+  std::vector<cl_event> events{given.begin(), given.end()};
+  for (const auto& launch : predecessors) {
+    if (!has_ended(launch->event())) events.push_back(launch->event()());
   }
-  ++callback_depth;
-  notice->callback(error);
-  notice.reset();
-  --callback_depth;
+  return events;
+}
+
+std::vector<Fault::Coordinate> item_numbered(i64 number, const KernelData& kernel,
+                                             std::vector<Constant> scalars) {
+  if (number < 0) return {};
+  const HostValues values{kernel, scalars};
+  std::vector<Fault::Coordinate> item(kernel.axes.size());
+  for (std::size_t at = item.size(); at-- > 0;) {
+    const Node& axis = kernel[kernel.axes[at]];
+    const i64 bound = std::max<i64>(values[axis[1]], 1);
+    item[at] = {kernel.names[axis.name], number % bound};
+    number /= bound;
+  }
+  return item;
+}
+
+Fault describe_fault(const FaultRecord& record, const Plan& plan, const KernelData& kernel,
+                     const std::vector<Constant>& scalars, Location call) {
+  // Only a kernel without checks can have written anything else there.
+  FaultSite site = record.site <= plan.sites.size()
+                       ? plan.sites[record.site - 1]
+                       : FaultSite{FaultKind::record_overwritten, {}, 0, 0, {}, 0, false};
+  if (site.line == 0)
+    site = {site.kind,  std::string{call.file}, call.line,           call.column,
+            site.array, site.dimension,         site.index_is_signed};
+  return {kernel.name, site, record.index, record.extent,
+          item_numbered(record.item, kernel, scalars)};
+}
+
+/// Drivers understate a kernel's limit, so a user's own lane count is tried before it is judged.
+void refuse_if_too_many_lanes(const KernelData& kernel, const Executable& code,
+                              const Device& device, const DeviceError& error) {
+  if (error.status() != CL_INVALID_WORK_GROUP_SIZE && error.status() != CL_OUT_OF_RESOURCES) return;
+  const std::optional<i64> limit = code.lane_limit(device);
+  if (!limit) return;
+  throw CapabilityError{
+      kernel.locate(kernel.launch),
+      fmt::format(
+          "kernel '{}' needs {} lanes in a group, but the limit for it on this device is {}",
+          kernel.name, kernel.lanes(), *limit)};
+}
+
+/// Where the process cannot be made to wait at its exit, the launch waits now for what the driver
+/// compiles in the background. It may be held back for ever, so it is given only so long.
+void outlast_background_compile(const cl::Event& first_launch) {
+  if (guard_exit()) return;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{5};
+  while (!has_ended(first_launch) && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  guard_exit();
 }
 
 }  // namespace
 
 std::shared_ptr<QueueState> QueueState::make(std::shared_ptr<Context> context,
                                              cl::CommandQueue queue) {
-  auto state = std::make_shared<QueueState>(std::move(context), std::move(queue));
+  const std::shared_ptr<QueueState> state{new QueueState{std::move(context), std::move(queue)},
+                                          DeleteUnlessForked{}};
   drain_at_exit(state);
   return state;
 }
@@ -47,10 +90,26 @@ std::shared_ptr<QueueState> QueueState::make(std::shared_ptr<Context> context,
 QueueState::QueueState(std::shared_ptr<Context> context, cl::CommandQueue queue)
     : context_{std::move(context)},
       queue_{std::move(queue)},
-      in_order_{(query<CL_QUEUE_PROPERTIES>(queue_) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0},
+      sequence_{new_sequence(queue_)},
       is_timed_{(query<CL_QUEUE_PROPERTIES>(queue_) & CL_QUEUE_PROFILING_ENABLE) != 0},
-      faults_{std::make_shared<FaultLog>(context_)},
-      scratch_{*context_, in_order_} {}
+      scratch_{*context_, sequence_ != 0},
+      fault_pages_{context_} {}
+
+QueueState::~QueueState() {
+  if (!Notifier::is_this_thread()) {
+    Notifier::instance().wait_for_actions_of(this);
+    drain();
+    return;
+  }
+  // A callback owned the last copy. Launches may be waiting for later callbacks, so the ledger is
+  // closed by whichever ends last.
+  try {
+    for (const auto& launch : ledger_->open_launches())
+      Notifier::instance().after(launch->event(), nullptr, [ledger = ledger_] {});
+  } catch (const DeviceError&) {
+    ledger_->close();
+  }
+}
 
 QueueStatistics QueueState::statistics() {
   const std::scoped_lock lock{mutex_};
@@ -59,6 +118,7 @@ QueueStatistics QueueState::statistics() {
 
 std::shared_ptr<CompiledKernel> QueueState::compiled(const Kernel& kernel,
                                                      const LaunchOptions& options) {
+  require_own_driver();
   return kernels_.find(kernel, options.target ? *options.target : context_->device().target(),
                        {options.strategy, options.unchecked, options.keep_outputs,
                         options.scratch_bytes, options.reproducible, options.ordered_tickets});
@@ -66,141 +126,111 @@ std::shared_ptr<CompiledKernel> QueueState::compiled(const Kernel& kernel,
 
 Executable& QueueState::executable(CompiledKernel& compiled, const Kernel& kernel,
                                    const Binding& binding) {
-  return compiled.executable(kernel, binding.situation, *context_, *faults_, compiles_);
+  return compiled.executable(kernel, binding.situation, *context_, compiles_);
 }
 
 Event QueueState::launch(const Kernel& kernel, std::span<const Argument> arguments,
                          const LaunchOptions& options) {
   const auto known = compiled(kernel, options);
-  Binding binding{known->generator, arguments, context_->handle()()};
+  Binding binding{known->generator, arguments, context_->handle()(), options};
   Executable& code = executable(*known, kernel, binding);
+  ledger_->tidy();
 
-  std::unique_lock lock{mutex_};
-  if (!code.plan().sites.empty()) ++serial_;
   cl::Event first;
-  cl::Event last;
-  const auto account = [&] {
-    scratch_.finish_launch(last);
-    if (last() != nullptr) note_running(last);
-  };
-  try {
-    code.enqueue(binding,
-                 {queue_(), scratch_, known->generator.scratch_budget(), *faults_,
-                  is_timed_ ? &first : nullptr},
-                 options.wait_for, last);
-  } catch (const DeviceError& error) {
-    account();
-    // Drivers understate a kernel's limit, so a user's own lane count is tried before it is judged.
-    const auto limit =
-        error.status() == CL_INVALID_WORK_GROUP_SIZE || error.status() == CL_OUT_OF_RESOURCES
-            ? code.lane_limit(context_->device())
-            : std::nullopt;
-    if (!limit) throw;
-    throw CapabilityError{
-        kernel->locate(kernel->launch),
-        fmt::format(
-            "kernel '{}' needs {} lanes in a group, but the limit for it on this device is {}",
-            kernel.name(), kernel->lanes(), *limit)};
-  } catch (...) {
-    account();
-    throw;
-  }
-  account();
-  Event event{shared_from_this(), std::exchange(last(), nullptr), serial_,
-              std::exchange(first(), nullptr)};
-  lock.unlock();
-  check(queue_.flush(), "flush the queue");
-  return event;
-}
+  std::shared_ptr<Outcome> outcome;
+  bool is_first_launch = false;
+  {
+    const std::scoped_lock lock{mutex_};
+    const ArrayUses::Claim claim{binding.uses, sequence_};
+    History::Dependences dependences = claim.dependences();
+    const std::vector<cl_event> after = wait_list(options.wait_for, dependences.predecessors);
+    Outcome::Checks checks{code.plan().sites.empty() ? FaultSlot{} : fault_pages_.take(), {}};
+    is_first_launch = !code.has_run();
 
-void QueueState::note_running(const cl::Event& event) {
-  if (in_order_) running_.clear();
-  running_.push_back(event);
-  if (!in_order_ && running_.size() == running_.capacity()) std::erase_if(running_, has_ended);
+    // After an error too, the stages that were enqueued use the arrays and the scratch.
+    cl::Event last;
+    const auto account = [&] {
+      scratch_.finish_launch(last);
+      if (last() == nullptr) return;
+      if (checks.slot.page) {
+        checks.describe = [known, &plan = code.plan(), call = options.enclosure.call,
+                           scalars =
+                               std::move(binding.situation.scalars)](const FaultRecord& record) {
+          return describe_fault(record, plan, known->generator.kernel(), scalars, call);
+        };
+      }
+      outcome = std::make_shared<Outcome>(std::move(last), sequence_, std::move(checks),
+                                          std::move(dependences.sources));
+      claim.record(outcome);
+      ledger_->add(outcome, binding.uses.adopted_histories());
+    };
+    try {
+      code.enqueue(binding,
+                   {*context_, queue_(), scratch_, known->generator.scratch_budget(), checks.slot,
+                    is_timed_ ? &first : nullptr},
+                   after, last);
+    } catch (const DeviceError& error) {
+      account();
+      refuse_if_too_many_lanes(*kernel, code, context_->device(), error);
+      throw;
+    } catch (...) {
+      account();
+      throw;
+    }
+    account();
+  }
+  check(queue_.flush(), "flush the queue");
+  if (is_first_launch && context_->compiles_in_background() && options.wait_for.empty())
+    outlast_background_compile(outcome->event());
+  return {shared_from_this(), std::move(outcome), std::exchange(first(), nullptr)};
 }
 
 Event QueueState::enqueue(const std::function<void(cl_command_queue)>& commands,
-                          std::span<const cl_event> wait_for) {
-  if (!wait_for.empty()) {
-    check(clEnqueueBarrierWithWaitList(queue_(), static_cast<cl_uint>(wait_for.size()),
-                                       wait_for.data(), nullptr),
+                          std::span<const cl_event> wait_for, const ArrayUses& uses) {
+  require_own_driver();
+  ledger_->tidy();
+  // The commands may compile, or call the queue, so no lock is held while they run.
+  History::Dependences dependences = ArrayUses::Claim{uses, sequence_}.dependences();
+  if (const std::vector<cl_event> after = wait_list(wait_for, dependences.predecessors);
+      !after.empty()) {
+    check(clEnqueueBarrierWithWaitList(queue_(), static_cast<cl_uint>(after.size()), after.data(),
+                                       nullptr),
           "enqueue a barrier");
   }
   cl::Event first;
   if (is_timed_) check(queue_.enqueueMarkerWithWaitList(nullptr, &first), "enqueue a marker");
   commands(queue_());
-  const std::scoped_lock lock{mutex_};
-  cl::Event marker;
-  check(queue_.enqueueMarkerWithWaitList(nullptr, &marker), "enqueue a marker");
-  note_running(marker);
+
+  std::shared_ptr<Outcome> outcome;
+  {
+    const std::scoped_lock lock{mutex_};
+    const ArrayUses::Claim claim{uses, sequence_};
+    cl::Event marker;
+    check(queue_.enqueueMarkerWithWaitList(nullptr, &marker), "enqueue a marker");
+    outcome = std::make_shared<Outcome>(std::move(marker), sequence_, Outcome::Checks{},
+                                        std::move(dependences.sources));
+    claim.record(outcome);
+    ledger_->add(outcome, uses.adopted_histories());
+  }
   check(queue_.flush(), "flush the queue");
-  return {shared_from_this(), std::exchange(marker(), nullptr), serial_,
-          std::exchange(first(), nullptr)};
+  return {shared_from_this(), std::move(outcome), std::exchange(first(), nullptr)};
 }
 
 cl::Buffer QueueState::allocate_array(i64 bytes) {
+  require_own_driver();
   ++array_allocations_;
   return context_->allocate(bytes);
 }
 
-std::optional<Fault> QueueState::finish() {
-  const std::vector<u32> unused_sites = faults_->unused();
-  const auto [serial, running] = [this] {
-    const std::scoped_lock lock{mutex_};
-    return std::pair{serial_, running_};
-  }();
+void QueueState::finish() {
+  require_own_driver();
   // Rusticl's clFinish does not wait for what has been flushed already.
-  for (const cl::Event& event : running) {
-    // A command that the caller has cancelled through its wait list has ended too.
-    const cl_int status = event.wait();
-    if (status != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) check(status, "run a launch");
-  }
+  ledger_->settle();
   check(queue_.finish(), "finish the queue's commands");
-  auto fault = fault_after(serial);
-  if (!fault) {
-    verified_ = serial;
-    faults_->forget(unused_sites);
-  }
-  return fault;
-}
-
-std::optional<Fault> QueueState::fault_after(u64 serial) {
-  if (serial <= verified_) return faults_->known();
-  auto fault = faults_->read();
-  if (!fault && in_order_) verified_ = serial;
-  return fault;
-}
-
-void QueueState::notify(cl_event launch, std::function<void(std::exception_ptr)> callback) {
-  auto notice = std::make_unique<Notice>(Notice{faults_, std::move(callback)});
-  const std::vector after{cl::Event{launch, true}};
-  cl::Event read;
-  std::unique_lock lock{mutex_};
-  check(queue_.enqueueReadBuffer(faults_->buffer(), CL_FALSE, 0, sizeof(FaultRecord),
-                                 &notice->record, &after, &read),
-        "read the fault record");
-  note_running(read);
-  // A callback that is due runs at once, and may launch.
-  lock.unlock();
-  // The callback must come if this returns, and must not if it throws.
-  if (const cl_int status = read.setCallback(CL_COMPLETE, deliver, notice.get());
-      status != CL_SUCCESS) {
-    // Until the read has ended, the driver may write to the notice.
-    read.wait();
-    fail(status, "set a callback");
-  }
-  std::ignore = notice.release();
-  if (queue_.flush() != CL_SUCCESS) read.wait();
-}
-
-void QueueState::clear_fault() {
-  if (finish()) faults_->clear();
 }
 
 void QueueState::drain() noexcept {
-  if (callback_depth > 0) return;
-  const std::scoped_lock lock{mutex_};
-  for (const cl::Event& event : running_) event.wait();
+  ledger_->close();
   context_->save_programs();
 }
 

@@ -8,11 +8,32 @@
 
 namespace fetchop {
 
+void SavedInputs::watch(const NamedArguments& arguments) {
+  for (auto& [name, watch] : watches_) watch = arguments.array(name).watch();
+}
+
+void SavedInputs::require_unchanged(const KernelData& kernel) const {
+  for (const auto& [name, watch] : watches_) {
+    if (!watch || !watch->has_seen_write()) continue;
+    detail::refuse_arguments(
+        kernel, fmt::format("backward needs '{}' as forward saw it, but it has been written since; "
+                            "call forward again, or write to another array",
+                            name));
+  }
+}
+
 Tape::Tape(Queue queue, Gradient gradient, const std::vector<Argument>& arguments)
     : queue_{std::move(queue)},
       gradient_{std::move(gradient)},
       arguments_{*gradient_.kernel, arguments} {
   require_recoverable_inputs();
+  for (const Kernel& step : gradient_.adjoint) {
+    for (const Id id : step->nodes.keys()) {
+      if ((*step)[id].op != Op::load) continue;
+      const Symbol& array = (*step)[step->array_of(id)];
+      if (array.is_array_parameter() && gradient_.kernel->find(array.name)) saved_.add(array.name);
+    }
+  }
   for (const Gradient::Temporary& temporary : gradient_.temporaries) {
     const std::string& name = temporary.name;
     if (!temporary.like.empty()) {
@@ -89,12 +110,15 @@ void Tape::bind(const std::vector<Gradient::Port>& ports, const std::vector<Argu
   for (std::size_t at = 0; at < ports.size(); ++at) arguments_.set(ports[at].parameter, arrays[at]);
 }
 
-Event Tape::run(const std::vector<Kernel>& steps, const LaunchOptions& options) {
+void Tape::prepare(std::span<const Kernel> steps, const LaunchOptions& options) {
   if (options.keep_outputs)
     throw ArgumentError{"a gradient cannot keep its outputs; declare them inout"};
+  for (const Kernel& step : steps) queue_.prepare(step, arguments_.of(step), options);
+}
+
+Event Tape::run(const std::vector<Kernel>& steps, const LaunchOptions& options) {
   // What any step would refuse is found before the first has run.
-  for (const Kernel& step : std::span{steps}.subspan(1))
-    queue_.prepare(step, arguments_.of(step), options);
+  prepare(std::span{steps}.subspan(1), options);
   chain_.start(options);
   for (const Kernel& step : steps)
     chain_.then(
@@ -102,13 +126,31 @@ Event Tape::run(const std::vector<Kernel>& steps, const LaunchOptions& options) 
   return chain_.last().value();
 }
 
-Event Tape::forward(const LaunchOptions& options) { return run(gradient_.forward, options); }
+void Tape::prepare_forward(const LaunchOptions& options) { prepare(gradient_.forward, options); }
+
+Event Tape::forward(const LaunchOptions& options) {
+  const Event done = run(gradient_.forward, options);
+  saved_.watch(arguments_);
+  return done;
+}
+
+void Tape::begin_backward(const std::vector<Argument>& seeds,
+                          const std::vector<Argument>& gradients) {
+  if (!chain_.last()) throw ArgumentError{"backward needs what forward saves; call that first"};
+  saved_.require_unchanged(*gradient_.kernel);
+  bind(gradient_.seeds, seeds, "seed");
+  bind(gradient_.gradients, gradients, "gradient");
+}
+
+void Tape::prepare_backward(const std::vector<Argument>& seeds,
+                            const std::vector<Argument>& gradients, const LaunchOptions& options) {
+  begin_backward(seeds, gradients);
+  prepare(gradient_.adjoint, options);
+}
 
 Event Tape::backward(const std::vector<Argument>& seeds, const std::vector<Argument>& gradients,
                      const LaunchOptions& options) {
-  if (!chain_.last()) throw ArgumentError{"backward needs what forward saves; call that first"};
-  bind(gradient_.seeds, seeds, "seed");
-  bind(gradient_.gradients, gradients, "gradient");
+  begin_backward(seeds, gradients);
   return run(gradient_.adjoint, options);
 }
 

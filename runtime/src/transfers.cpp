@@ -29,8 +29,9 @@ Shape shape_for(Type element, std::size_t bytes, const Shape& given) {
 /// A new buffer that starts with `content` and is zero after it.
 AnyArray new_array(QueueState& state, Type element, const Shape& shape,
                    std::span<const std::byte> content) {
-  auto buffer = std::make_shared<const Buffer>(state.allocate_array(bytes_for(element, shape)));
-  const cl::CommandQueue& queue = state.context().side_queue();
+  auto buffer =
+      Buffer::make(state.allocate_array(bytes_for(element, shape)), Buffer::Source::allocated);
+  const cl::CommandQueue& queue = state.context()->side_queue();
   const std::size_t whole_words = content.size() / 4 * 4;
   const std::size_t rest = static_cast<std::size_t>(buffer->bytes) - whole_words;
   if (rest > 0)
@@ -92,6 +93,20 @@ AnyArray gather(Queue& queue, const AnyArray& view) {
   return copy;
 }
 
+/// Waits for the queue, which may hold the caller's own commands, and for the array's writers on
+/// other queues. Throws a fault that has had a part in the array.
+void await_results(QueueState& state, const AnyArray& array) {
+  state.finish();
+  ArrayUses uses;
+  uses.add(array.details(), Usage::read);
+  const Outcomes writers = ArrayUses::Claim{uses, 0}.dependences().sources;
+  Outcome::resolve(writers);
+  // The newest comes first, and may only have tripped over what an older one left.
+  for (auto writer = writers.rbegin(); writer != writers.rend(); ++writer) {
+    if (auto fault = (*writer)->report_unaccepted(Witness::this_thread())) throw std::move(*fault);
+  }
+}
+
 void require_own(const Queue& queue, const AnyArray& array) {
   if (array.details().buffer->context != queue.context())
     throw ArgumentError{"the array belongs to another OpenCL context than the queue"};
@@ -119,27 +134,20 @@ AnyArray Queue::upload(Type element, std::span<const std::byte> bytes, const Sha
 
 AnyArray Queue::borrow(Type element, std::span<const std::byte> bytes, bool writable,
                        const Shape& shape) {
+  require_own_driver();
   if (bytes.empty()) return upload(element, bytes, shape);
   const cl_mem_flags flags =
       CL_MEM_USE_HOST_PTR | (writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY);
-  auto buffer = create<cl::Buffer>("borrow host memory", state_->context().handle(), flags,
+  auto buffer = create<cl::Buffer>("borrow host memory", state_->context()->handle(), flags,
                                    bytes.size(), const_cast<std::byte*>(bytes.data()));
-  return dense_view(std::make_shared<const Buffer>(std::move(buffer)), element,
-                    shape_for(element, bytes.size(), shape));
+  return dense_view(Buffer::make(std::move(buffer), Buffer::Source::borrowed, state_->context()),
+                    element, shape_for(element, bytes.size(), shape));
 }
 
 void Queue::publish(const AnyArray& borrowed) {
   require_own(*this, borrowed);
-  wait();
-  const Buffer& buffer = *borrowed.details().buffer;
-  const cl::CommandQueue& queue = state_->context().side_queue();
-  cl_int status = CL_SUCCESS;
-  void* const mapped =
-      queue.enqueueMapBuffer(buffer.handle, CL_TRUE, CL_MAP_READ, 0,
-                             static_cast<std::size_t>(buffer.bytes), nullptr, nullptr, &status);
-  check(status, "map a buffer");
-  check(queue.enqueueUnmapMemObject(buffer.handle, mapped), "unmap a buffer");
-  check(queue.finish(), "unmap a buffer");
+  await_results(*state_, borrowed);
+  borrowed.details().buffer->publish(*state_->context());
 }
 
 AnyArray Queue::adopt(Type element, cl_mem buffer, const Shape& shape, i64 byte_offset) {
@@ -150,21 +158,21 @@ AnyArray Queue::adopt(Type element, cl_mem buffer, const Shape& shape, i64 byte_
         "an array of {} must start at a multiple of {} bytes into its buffer, not at {}",
         to_string(element), unit, byte_offset)};
   }
-  AnyArray array = dense_view(std::make_shared<const Buffer>(cl::Buffer{buffer, true}), element,
-                              shape, byte_offset / unit);
+  AnyArray array = dense_view(Buffer::make(cl::Buffer{buffer, true}, Buffer::Source::adopted),
+                              element, shape, byte_offset / unit);
   require_own(*this, array);
   return array;
 }
 
 void Queue::download(const AnyArray& array, const std::function<void*(std::size_t)>& make_room) {
   require_own(*this, array);
-  wait();
+  await_results(*state_, array);
   const AnyArray source = array.layout().is_contiguous() ? array : gather(*this, array);
   const auto count = static_cast<std::size_t>(source.size());
   void* const destination = make_room(count);
   if (count == 0) return;
   check(
-      state_->context().side_queue().enqueueReadBuffer(
+      state_->context()->side_queue().enqueueReadBuffer(
           source.details().buffer->handle, CL_TRUE, static_cast<std::size_t>(source.byte_offset()),
           count * source.type().bytes(), destination),
       "download");
@@ -178,14 +186,19 @@ void Queue::write_bytes(const AnyArray& array, std::span<const std::byte> bytes)
         "with a kernel"};
   if (!array.details().buffer->writable) throw ArgumentError{"the array is read-only"};
   shape_for(array.type(), bytes.size(), array.shape());
-  wait();
+  state_->finish();
+  ArrayUses uses;
+  uses.add(array.details(), Usage::overwrite);
+  const Outcomes users = ArrayUses::Claim{uses, 0}.dependences().predecessors;
+  Outcome::resolve(users);
   if (bytes.empty()) return;
-  const cl::CommandQueue& queue = state_->context().side_queue();
+  const cl::CommandQueue& queue = state_->context()->side_queue();
   check(queue.enqueueWriteBuffer(array.details().buffer->handle, CL_TRUE,
                                  static_cast<std::size_t>(array.byte_offset()), bytes.size(),
                                  bytes.data()),
         "upload");
   check(queue.finish(), "upload");
+  ArrayUses::Claim{uses, 0}.record(nullptr);
 }
 
 }  // namespace fetchop

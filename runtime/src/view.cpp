@@ -25,6 +25,23 @@ bool is_dense(const View& view) {
   return true;
 }
 
+Footprint footprint_of(const View& view) {
+  const auto in_bytes = [&](Span span) {
+    return Span{view.buffer->origin + span.begin * view.scalar_bytes(),
+                view.buffer->origin + span.end * view.scalar_bytes()};
+  };
+  Footprint footprint{view.rows ? view.rows->spans : std::vector{view.span}};
+  if (view.span.begin == view.span.end) return {};
+  for (Span& span : footprint.spans) span = in_bytes(span);
+  footprint.is_solid = view.layout.is_contiguous();
+  footprint.is_indexed = view.layout.is_indexed();
+  if (view.rows) return footprint;
+  footprint.first = in_bytes({view.offset, view.offset + view.components()});
+  for (std::size_t at = 0; at < view.base.size(); ++at)
+    footprint.dimensions.push_back({view.strides[at] * view.scalar_bytes(), view.base[at]});
+  return footprint;
+}
+
 /// True if each stride steps over all that the smaller ones cover.
 bool has_distinct_cells(const View& view) {
   std::vector<std::pair<i64, i64>> steps;
@@ -41,24 +58,6 @@ bool has_distinct_cells(const View& view) {
 }
 
 }  // namespace
-
-Buffer::Buffer(cl::Buffer memory)
-    : handle{std::move(memory)},
-      context{query<CL_MEM_CONTEXT>(handle)()},
-      bytes{static_cast<i64>(query<CL_MEM_SIZE>(handle))},
-      readable{(query<CL_MEM_FLAGS>(handle) & CL_MEM_WRITE_ONLY) == 0},
-      writable{(query<CL_MEM_FLAGS>(handle) & CL_MEM_READ_ONLY) == 0},
-      space{handle()} {
-  const cl::Memory parent = query<CL_MEM_ASSOCIATED_MEMOBJECT>(handle);
-  const cl::Memory& whole = parent() != nullptr ? parent : handle;
-  space = whole();
-  origin = static_cast<i64>(query<CL_MEM_OFFSET>(handle));
-  if ((query<CL_MEM_FLAGS>(whole) & CL_MEM_USE_HOST_PTR) != 0) {
-    space = nullptr;
-    origin += static_cast<i64>(reinterpret_cast<std::uintptr_t>(query<CL_MEM_HOST_PTR>(whole)) %
-                               (u64{1} << 56));
-  }
-}
 
 i64 bytes_for(Type element, const Shape& shape) {
   if (shape.empty() || shape.size() > max_rank)
@@ -117,6 +116,7 @@ AnyArray finish(View view) {
   view.layout.exact = view.type.is_exact();
   view.layout.distinct = !view.layout.is_indexed() &&
                          (view.rows ? view.rows->distinct : is_empty || has_distinct_cells(view));
+  view.footprint = std::make_shared<const Footprint>(footprint_of(view));
   return AnyArray{std::make_shared<const View>(std::move(view))};
 }
 
@@ -125,6 +125,18 @@ AnyArray dense_view(std::shared_ptr<const Buffer> buffer, Type element, const Sh
   bytes_for(element, shape);
   return finish({std::move(buffer), element, shape,
                  dense_strides(shape, static_cast<i64>(element.components())), offset});
+}
+
+bool may_overlap(const View& a, const View& b) {
+  return a.buffer->space == b.buffer->space && a.footprint->may_overlap(*b.footprint);
+}
+
+bool is_same_view(const View& a, const View& b) {
+  const auto start = [](const View& view) {
+    return view.buffer->origin + view.offset * view.scalar_bytes();
+  };
+  return a.type == b.type && a.base == b.base && a.strides == b.strides && a.rows == b.rows &&
+         a.lists == b.lists && start(a) == start(b);
 }
 
 }  // namespace fetchop::detail

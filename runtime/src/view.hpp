@@ -1,32 +1,9 @@
 #pragma once
 
+#include "buffer.hpp"
 #include "fetchop/runtime/array.hpp"
-#include "opencl.hpp"
 
 namespace fetchop::detail {
-
-/// A buffer, and where its bytes lie among those of others.
-struct Buffer {
-  explicit Buffer(cl::Buffer memory);
-
-  cl::Buffer handle;
-  cl_context context;
-  i64 bytes;
-  bool readable;
-  bool writable;
-  /// Buffers can overlap only if this is the same: the parent of a sub-buffer, or null for all
-  /// that use host memory.
-  cl_mem space;
-  /// Where the buffer starts in that space.
-  i64 origin = 0;
-};
-
-/// A run of scalars in a buffer.
-struct Span {
-  i64 begin;
-  i64 end;
-  auto operator<=>(const Span&) const = default;
-};
 
 /// The rows of a bucketed or jagged array.
 struct Rows {
@@ -53,6 +30,7 @@ struct View {
   Shape shape{};
   /// From the lowest scalar to past the highest.
   Span span{};
+  std::shared_ptr<const Footprint> footprint{};
 
   [[nodiscard]] i64 scalar_bytes() const { return bytes_of(type.scalar); }
   [[nodiscard]] i64 components() const { return static_cast<i64>(type.components()); }

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "fetchop/codegen/generator.hpp"
+#include "fetchop/expr/analysis/races.hpp"
 #include "fetchop/expr/text.hpp"
 #include "random_kernel.hpp"
 #include "random_view.hpp"
@@ -47,7 +48,7 @@ class Experiment {
     scalars_ = sizes.scalars();
     for (const SymbolId id : kernel_.symbols.keys()) {
       if (!kernel_[id].is_array_parameter()) continue;
-      const Cells cells = find_plain_update(kernel_, effects_[id]) != Id::none
+      const Cells cells = find_race_through_aliases(Ranges{kernel_}, effects_[id])
                               ? Cells::provably_distinct
                           : random_.needs_distinct_cells.contains(id) ? Cells::distinct
                                                                       : Cells::may_repeat;

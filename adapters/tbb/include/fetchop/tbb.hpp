@@ -15,9 +15,10 @@ class OperatorNode : public tbb::flow::composite_node<std::tuple<Message>, std::
   using ArgumentsOf = std::function<std::vector<Argument>(const Message&)>;
 
   OperatorNode(tbb::flow::graph& graph, const Queue& queue, const Operator& op,
-               const ArgumentsOf& arguments_of = std::identity{}, const LaunchOptions& options = {})
+               const ArgumentsOf& arguments_of = std::identity{}, const LaunchOptions& options = {},
+               Here where = Here::current())
       : Composite{graph},
-        launcher_{graph, tbb::flow::unlimited, Launcher{queue, op, arguments_of, options}},
+        launcher_{graph, tbb::flow::unlimited, Launcher{queue, op, arguments_of, options, where}},
         finisher_{graph, tbb::flow::unlimited, pass_on} {
     tbb::flow::make_edge(launcher_, finisher_);
     this->set_external_ports(typename Composite::input_ports_type{launcher_},
@@ -34,9 +35,10 @@ class OperatorNode : public tbb::flow::composite_node<std::tuple<Message>, std::
     Operator op;
     ArgumentsOf arguments_of;
     LaunchOptions options;
+    Here where;
 
     void operator()(const Message& message, typename Async::gateway_type& gateway) {
-      const Event done = op.launch(queue, arguments_of(message), options);
+      const Event done = op.launch(queue, arguments_of(message), options, where);
       gateway.reserve_wait();
       try {
         done.on_completion([message, &gateway](const std::exception_ptr& error) {
@@ -50,7 +52,7 @@ class OperatorNode : public tbb::flow::composite_node<std::tuple<Message>, std::
     }
   };
 
-  /// The driver's thread must not throw, so a worker does.
+  /// A callback must not throw, so a worker does.
   static Message pass_on(const Outcome& outcome) {
     if (outcome.second) std::rethrow_exception(outcome.second);
     return outcome.first;

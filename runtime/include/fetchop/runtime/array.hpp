@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include <atomic>
 #include "fetchop/codegen/layout.hpp"
 #include "fetchop/expr/sizes.hpp"
 #include "fetchop/runtime/handles.hpp"
@@ -19,6 +20,18 @@ struct View;
 struct Bucket {
   i64 offset;
   i64 count;
+};
+
+/// Tells whether fetchop has written to an array, or to one of its index lists, since some moment.
+class WriteWatch {
+ public:
+  explicit WriteWatch(std::vector<std::shared_ptr<const std::atomic<bool>>> flags)
+      : flags_{std::move(flags)} {}
+
+  [[nodiscard]] bool has_seen_write() const;
+
+ private:
+  std::vector<std::shared_ptr<const std::atomic<bool>>> flags_;
 };
 
 /// An array in device memory, with its element type known at run time. It is a view: copies, and
@@ -59,6 +72,8 @@ class AnyArray {
 
   /// False only if the two provably share no byte.
   [[nodiscard]] bool may_overlap(const AnyArray& other) const;
+  /// Watches from now on. A launch counts as soon as it is enqueued.
+  [[nodiscard]] WriteWatch watch() const;
 
   [[nodiscard]] const detail::View& details() const { return *view_; }
 

@@ -27,7 +27,15 @@ class BuildError : public DeviceError {
 /// A check failed while a kernel ran. The arrays that its launch writes are unspecified.
 class Fault : public Error {
  public:
-  Fault(const std::string& kernel_name, const FaultSite& site, i64 bad_index, i64 bad_extent);
+  /// One index of the item that failed the check.
+  struct Coordinate {
+    /// Empty where the axis has no name.
+    std::string axis;
+    i64 index;
+  };
+
+  Fault(const std::string& kernel_name, const FaultSite& site, i64 bad_index, i64 bad_extent,
+        std::vector<Coordinate> bad_item);
 
   FaultKind kind;
   std::string kernel;
@@ -36,6 +44,8 @@ class Fault : public Error {
   std::size_t dimension;
   i64 index;
   i64 extent;
+  /// Empty where the check belongs to no item.
+  std::vector<Coordinate> item;
 };
 
 }  // namespace fetchop

@@ -13,8 +13,9 @@
 namespace fetchop {
 
 namespace detail {
+class Outcome;
 class QueueState;
-}
+}  // namespace detail
 
 /// An array, or the components of a scalar, for the next parameter or for the one that it names.
 struct Argument {
@@ -35,6 +36,26 @@ inline Argument named(std::string name, Argument argument) {
   return argument;
 }
 
+/// What a launch does with an array.
+enum class Usage : u8 {
+  read,
+  update,
+  overwrite,  ///< nothing of the earlier contents has a part in the result
+};
+
+struct ArrayUse {
+  AnyArray array;
+  Usage usage;
+};
+
+/// What an operator tells the launches that it is made of.
+struct Enclosure {
+  /// The line that a fault names if its check has none, as in ready-made operators.
+  Location call{};
+  /// What its intermediate arrays have taken of the scratch budget.
+  i64 scratch_in_use = 0;
+};
+
 struct LaunchOptions {
   // As in `CompileOptions`.
   std::optional<Strategy> strategy{};
@@ -48,39 +69,39 @@ struct LaunchOptions {
   std::optional<Target> target{};
   /// The launch starts after these. An `Event` converts, and must live until the call returns.
   std::vector<cl_event> wait_for{};
+  Enclosure enclosure{};
 };
 
 /// The end of a launch.
 class Event {
  public:
-  /// Takes over the caller's references. `first` is the launch's first command, if it is timed.
-  Event(std::shared_ptr<detail::QueueState> queue, cl_event handle, u64 serial,
-        cl_event first = nullptr);
+  /// Takes over the caller's reference to `first`, the launch's first command if it is timed.
+  Event(std::shared_ptr<detail::QueueState> queue, std::shared_ptr<detail::Outcome> launch,
+        cl_event first);
 
-  /// Waits for the launch, and throws the queue's `Fault` if it has one.
+  /// Waits for the launch, and throws its `Fault`, or that of a launch whose results it has read.
   void wait() const;
   /// The same, but returns the fault.
   [[nodiscard]] std::optional<Fault> fault() const;
-
-  /// Calls `callback` on a driver's thread once the launch has ended, with null, the queue's
-  /// `Fault` or a `DeviceError`. The callback must not block or throw.
+  /// Calls `callback` once the launch has ended, with null, that `Fault` or a `DeviceError`. All
+  /// callbacks share one thread, so it should not block, and it must not throw.
   void on_completion(std::function<void(std::exception_ptr)> callback) const;
 
   /// Waits, and gives the device's time from the start of the launch's first stage to the end of
   /// its last. The queue must have been made with `Profiling::on`, or OpenCL's flag for it.
   [[nodiscard]] double milliseconds() const;
-  /// This event, timed from the start of an earlier launch.
+  /// This event with the faults of an earlier launch that it comes after, and timed from its start.
   [[nodiscard]] Event since(const Event& earlier) const;
 
   /// It never has an error status on account of a fault. Retain it to keep it longer than this.
-  [[nodiscard]] cl_event handle() const { return handle_.get(); }
+  [[nodiscard]] cl_event handle() const;
   operator cl_event() const { return handle(); }
 
  private:
   std::shared_ptr<detail::QueueState> queue_;
-  std::shared_ptr<_cl_event> handle_;
+  std::shared_ptr<detail::Outcome> launch_;
+  std::vector<std::shared_ptr<detail::Outcome>> earlier_launches_;
   std::shared_ptr<_cl_event> first_;
-  u64 serial_;
 };
 
 }  // namespace fetchop

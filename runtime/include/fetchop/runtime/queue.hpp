@@ -37,6 +37,8 @@ class Queue {
   [[nodiscard]] cl_context context() const;
   [[nodiscard]] cl_command_queue handle() const;
   [[nodiscard]] QueueStatistics statistics() const;
+  /// The most scratch that a launch with these options may use, in bytes.
+  [[nodiscard]] i64 scratch_budget(const LaunchOptions& options) const;
 
   // Arrays.
 
@@ -72,10 +74,12 @@ class Queue {
   AnyArray upload(Type element, std::span<const std::byte> bytes, const Shape& shape = {});
 
   /// An array on the caller's host memory, which is not copied where the device shares it. The
-  /// memory must outlive the array and its launches, and the host may touch it only while none is
-  /// running. Constant memory is read-only; `publish` makes a kernel's writes visible.
+  /// memory must outlive the array. When the array's last view goes, it waits for the launches that
+  /// use it, and leaves their results there. Constant memory is read-only.
   template <HostRange R>
-  auto borrow(R& elements, const Shape& shape = {}) {
+  auto borrow(R&& elements, const Shape& shape = {}) {
+    static_assert(std::ranges::borrowed_range<R>,
+                  "a temporary would be gone before its launches; upload it, or borrow a variable");
     using T = std::ranges::range_value_t<R>;
     constexpr bool writable =
         !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<R>>>;
@@ -83,7 +87,7 @@ class Queue {
   }
   AnyArray borrow(Type element, std::span<const std::byte> bytes, bool writable,
                   const Shape& shape = {});
-  /// Waits as `wait` does, then brings a borrowed array's host memory up to date.
+  /// Waits and throws as `download` does, then brings a borrowed array's host memory up to date.
   void publish(const AnyArray& borrowed);
 
   /// A dense array on the caller's buffer, which is retained.
@@ -109,7 +113,9 @@ class Queue {
   }
   AnyArray jagged(const AnyArray& storage, const std::vector<Bucket>& rows);
 
-  /// Waits as `wait` does, then returns the elements of any view in row-major order.
+  /// Returns the elements of any view in row-major order. It waits for this queue, and for the
+  /// launches of others that write the array. It throws the `Fault` of a launch that has had a part
+  /// in the elements.
   template <ElementType T>
   std::vector<T> download(const Array<T>& array) {
     // `std::vector<bool>` has no bytes to write to.
@@ -127,7 +133,8 @@ class Queue {
   /// `make_room` is told the number of elements, and returns where they go.
   void download(const AnyArray& array, const std::function<void*(std::size_t)>& make_room);
 
-  /// Waits as `wait` does, then overwrites a contiguous array.
+  /// Waits for this queue and for all launches that use the array, which must be contiguous, and
+  /// then overwrites it.
   template <HostRange R>
   void write(const Array<std::ranges::range_value_t<R>>& array, const R& elements) {
     write_bytes(array, std::as_bytes(std::span{elements}));
@@ -170,9 +177,10 @@ class Queue {
                       const LaunchOptions& options = {});
 
   /// Has `commands` enqueue OpenCL commands of the caller's own, which start after `wait_for`. The
-  /// event ends when they all have.
+  /// event ends when they all have. The arrays in `uses` order them, and pass faults through them,
+  /// as they would for a launch.
   Event enqueue(const std::function<void(cl_command_queue)>& commands,
-                const std::vector<cl_event>& wait_for = {});
+                const std::vector<cl_event>& wait_for = {}, const std::vector<ArrayUse>& uses = {});
 
   // Exact sums.
   /// Adds each accumulator of `from` to that of `into`, without rounding.
@@ -180,9 +188,10 @@ class Queue {
   /// Sets each element of `rounded` to the float nearest to its accumulator, ties to even.
   Event round(const AnyArray& sums, const AnyArray& rounded, const LaunchOptions& options = {});
 
-  /// Waits for everything enqueued so far, and throws the queue's `Fault` if it has one.
+  /// Waits for everything enqueued so far, and throws the first `Fault` that has not been cleared.
   void wait();
-  /// Waits, and forgets the fault. Until then every wait and download throws it.
+  /// Waits, and forgets the faults that have been reported. The calling thread, and no other, may
+  /// then read the arrays that were spoilt by those that it has been told of.
   void clear_fault();
 
  private:
