@@ -28,6 +28,11 @@ struct Strided {
   /// The increment of a vector, or the leading dimension of a matrix.
   std::size_t step;
   clblast::Transpose transpose = clblast::Transpose::kNo;
+
+  [[nodiscard]] std::size_t offset_of(std::size_t row, std::size_t column) const {
+    return offset +
+           (transpose == clblast::Transpose::kYes ? column * step + row : row * step + column);
+  }
 };
 
 /// CLBlast reads its results too, and loads whole vectors, for which it takes a buffer to be
@@ -96,10 +101,50 @@ void keep_context(const Queue& queue) {
 
 using Call = std::function<clblast::StatusCode(std::span<const Strided>, cl_command_queue*)>;
 
-/// The last array is the result. With `clears`, it is zeroed first: CLBlast multiplies its old
-/// contents by zero, which would keep a NaN.
+/// What a routine does to its result.
+enum class Effect : u8 {
+  sets,
+  adds,
+  /// It is zeroed first. Asked to replace it, CLBlast would multiply it by zero, and keep a NaN.
+  adds_to_zeros,
+};
+
+/// An `f32` sum of more terms than this is made in parts, since it would drift.
+constexpr i64 max_terms = 1 << 13;
+
+/// Calls `add(begin, count)` for each part of the terms, until one fails.
+template <class T>
+clblast::StatusCode in_parts(
+    std::size_t terms, cl_command_queue queue,
+    const std::function<clblast::StatusCode(std::size_t, std::size_t)>& add) {
+  const std::size_t part = std::same_as<T, f32> ? 2 * max_terms : terms;
+  auto status = add(0, std::min(part, terms));
+  for (std::size_t begin = part; begin < terms && status == clblast::StatusCode::kSuccess;
+       begin += part) {
+    status =
+        static_cast<clblast::StatusCode>(clEnqueueBarrierWithWaitList(queue, 0, nullptr, nullptr));
+    if (status == clblast::StatusCode::kSuccess) status = add(begin, std::min(part, terms - begin));
+  }
+  return status;
+}
+
+/// The same for the plain kernels.
+template <class T>
+Value<T> sum_in_parts(Builder& k, const Index& terms,
+                      const std::function<Value<T>(const Index&)>& term) {
+  const auto total = k.var<T>("total", 0);
+  k.for_(0, terms, max_terms, [&](const Index& begin) {
+    const auto part = k.var<T>("part", 0);
+    k.for_(begin, min(begin + max_terms, terms), [&](const Index& at) { part += term(at); });
+    total += part;
+  });
+  return total;
+}
+
+/// The last array is the result.
 std::optional<Event> call(Queue& queue, std::string_view name, const std::vector<AnyArray>& arrays,
-                          bool clears, const LaunchOptions& options, const Call& routine) {
+                          Effect effect, const LaunchOptions& options, const Call& routine) {
+  const bool clears = effect == Effect::adds_to_zeros;
   std::vector<Strided> views;
   for (const AnyArray& array : arrays) {
     if (const auto view = strided(array)) views.push_back(*view);
@@ -115,6 +160,9 @@ std::optional<Event> call(Queue& queue, std::string_view name, const std::vector
       throw DeviceError{fmt::format("CLBlast's {} failed with the status {}", name, status),
                         status};
   };
+  std::vector<ArrayUse> uses;
+  for (const AnyArray& array : arrays) uses.push_back({array, Usage::read});
+  uses.back().usage = effect == Effect::adds ? Usage::update : Usage::overwrite;
   return queue.enqueue(
       [&](cl_command_queue handle) {
         if (clears) {
@@ -127,7 +175,7 @@ std::optional<Event> call(Queue& queue, std::string_view name, const std::vector
         }
         check(static_cast<int>(routine(views, &handle)));
       },
-      options.wait_for);
+      options.wait_for, uses);
 }
 
 /// An operator that runs `routine` in place of `kernel`.
@@ -161,8 +209,8 @@ Operator product(Transpose flip_a, Transpose flip_b, bool adds) {
   const auto b = matrix<T>(k, "b", "k", "n", flip_b);
   const auto c = adds ? k.inout<T>("c", {"m", "n"}) : k.out<T>("c", {"m", "n"});
   k.parallel({c.extent(0), c.extent(1)}, [&](const Index& i, const Index& j) {
-    const auto sum = k.var<T>("sum", 0);
-    k.for_(0, k.extent("k"), [&](const Index& at) { sum += a(i, at) * b(at, j); });
+    const Value<T> sum =
+        sum_in_parts<T>(k, k.extent("k"), [&](const Index& at) { return a(i, at) * b(at, j); });
     adds ? c(i, j) += sum : c(i, j) = sum;
   });
   const auto run = [=](Queue& queue, const Arguments& given,
@@ -170,25 +218,27 @@ Operator product(Transpose flip_a, Transpose flip_b, bool adds) {
     if (!multiplies_rightly<T>(queue.device())) return std::nullopt;
     const AnyArray left = matrix_of(given[0], flip_a);
     const AnyArray right = matrix_of(given[1], flip_b);
-    return call(queue, "gemm", {left, right, array_of(given[2])}, !adds, options,
-                [&](auto v, auto* handle) {
-                  return clblast::Gemm<T>(clblast::Layout::kRowMajor, v[0].transpose,
-                                          v[1].transpose, extent(left, 0), extent(right, 1),
-                                          extent(left, 1), 1, v[0].buffer, v[0].offset, v[0].step,
-                                          v[1].buffer, v[1].offset, v[1].step, 1, v[2].buffer,
-                                          v[2].offset, v[2].step, handle);
-                });
+    const auto multiply = [&](std::span<const Strided> v, cl_command_queue* handle) {
+      return in_parts<T>(extent(left, 1), *handle, [&](std::size_t begin, std::size_t count) {
+        return clblast::Gemm<T>(clblast::Layout::kRowMajor, v[0].transpose, v[1].transpose,
+                                extent(left, 0), extent(right, 1), count, 1, v[0].buffer,
+                                v[0].offset_of(0, begin), v[0].step, v[1].buffer,
+                                v[1].offset_of(begin, 0), v[1].step, 1, v[2].buffer, v[2].offset,
+                                v[2].step, handle);
+      });
+    };
+    return call(queue, "gemm", {left, right, array_of(given[2])},
+                adds ? Effect::adds : Effect::adds_to_zeros, options, multiply);
   };
   if (adds) return with_routine(k.finish(), {run});
   const auto adjoint = [=, add = product<T>(Transpose::no, Transpose::no, true)](
-                           Queue& queue, const Arguments& given, const AnyArray& seed,
-                           std::size_t input, const AnyArray& gradient,
-                           const LaunchOptions& options) {
+                           const Arguments& given, const AnyArray& seed, std::size_t input,
+                           const AnyArray& gradient) {
     const AnyArray left = input == 0 ? seed : matrix_of(given[0], flip_a).transposed();
     const AnyArray right = input == 0 ? matrix_of(given[1], flip_b).transposed() : seed;
-    return (input == 0 ? flip_a : flip_b) == Transpose::yes
-               ? add.launch(queue, {right.transposed(), left.transposed(), gradient}, options)
-               : add.launch(queue, {left, right, gradient}, options);
+    return std::pair{add, (input == 0 ? flip_a : flip_b) == Transpose::yes
+                              ? Arguments{right.transposed(), left.transposed(), gradient}
+                              : Arguments{left, right, gradient}};
   };
   return with_routine(k.finish(), {run, adjoint});
 }
@@ -207,24 +257,26 @@ Operator gemv(Transpose a) {
   const auto x = k.in<T>("x", {"n"});
   const auto y = k.out<T>("y", {"m"});
   k.parallel(y.size(), [&](const Index& i) {
-    const auto sum = k.var<T>("sum", 0);
-    k.for_(0, x.size(), [&](const Index& j) { sum += entry(i, j) * x[j]; });
-    y[i] = sum;
+    y[i] = sum_in_parts<T>(k, x.size(), [&](const Index& j) { return entry(i, j) * x[j]; });
   });
   return with_routine(
       k.finish(), {[a](Queue& queue, const Arguments& given, const LaunchOptions& options) {
         const AnyArray left = matrix_of(given[0], a);
-        return call(queue, "gemv", {left, array_of(given[1]), array_of(given[2])}, true, options,
-                    [&](auto v, auto* handle) {
+        return call(queue, "gemv", {left, array_of(given[1]), array_of(given[2])},
+                    Effect::adds_to_zeros, options, [&](auto v, auto* handle) {
                       // Asked to transpose, it picks its kernel by the wrong extent, and may write
                       // past `y`.
                       const auto layout = v[0].transpose == clblast::Transpose::kYes
                                               ? clblast::Layout::kColMajor
                                               : clblast::Layout::kRowMajor;
-                      return clblast::Gemv<T>(layout, clblast::Transpose::kNo, extent(left, 0),
-                                              extent(left, 1), 1, v[0].buffer, v[0].offset,
-                                              v[0].step, v[1].buffer, v[1].offset, v[1].step, 1,
-                                              v[2].buffer, v[2].offset, v[2].step, handle);
+                      return in_parts<T>(
+                          extent(left, 1), *handle, [&](std::size_t begin, std::size_t count) {
+                            return clblast::Gemv<T>(
+                                layout, clblast::Transpose::kNo, extent(left, 0), count, 1,
+                                v[0].buffer, v[0].offset_of(0, begin), v[0].step, v[1].buffer,
+                                v[1].offset_of(begin, 0), v[1].step, 1, v[2].buffer, v[2].offset,
+                                v[2].step, handle);
+                          });
                     });
       }});
 }
@@ -239,7 +291,7 @@ Operator axpy() {
   return with_routine(
       k.finish(), {[](Queue& queue, const Arguments& given, const LaunchOptions& options) {
         const T factor = std::get<std::vector<Literal>>(given[0].value).front().value().as<T>();
-        return call(queue, "axpy", {array_of(given[1]), array_of(given[2])}, false, options,
+        return call(queue, "axpy", {array_of(given[1]), array_of(given[2])}, Effect::adds, options,
                     [&](auto v, auto* handle) {
                       return clblast::Axpy<T>(extent(array_of(given[1]), 0), factor, v[0].buffer,
                                               v[0].offset, v[0].step, v[1].buffer, v[1].offset,
@@ -258,9 +310,12 @@ Operator dot() {
   return with_routine(
       k.finish(), {[](Queue& queue, const Arguments& given,
                       const LaunchOptions& options) -> std::optional<Event> {
-        if (options.keep_outputs) return std::nullopt;
+        // CLBlast shares the terms among at least 2048 work-items.
+        const bool would_drift =
+            std::same_as<T, f32> && array_of(given[0]).size() > 2048 * max_terms;
+        if (options.keep_outputs || would_drift) return std::nullopt;
         return call(queue, "dot", {array_of(given[0]), array_of(given[1]), array_of(given[2])},
-                    false, options, [&](auto v, auto* handle) {
+                    Effect::sets, options, [&](auto v, auto* handle) {
                       return clblast::Dot<T>(extent(array_of(given[0]), 0), v[2].buffer,
                                              v[2].offset, v[0].buffer, v[0].offset, v[0].step,
                                              v[1].buffer, v[1].offset, v[1].step, handle);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <numeric>
 #include "fetchop/expr/analysis/effects.hpp"
 #include "fetchop/expr/text.hpp"
 
@@ -59,12 +60,40 @@ std::vector<Intermediate> find_intermediates(const KernelData& signature,
   return arrays;
 }
 
+/// The lines of fetchop's own headers mean nothing to a user. Without them, a fault names the line
+/// at which the operator was launched or added to a graph.
+KernelData without_library_lines(KernelData kernel) {
+  const auto forget = [&kernel](Position& position) {
+    const std::string& file = kernel.files[position.file];
+    if (file.ends_with(".hpp") && file.find("fetchop/operators/") != std::string::npos)
+      position = {};
+  };
+  forget(kernel.position);
+  for (Symbol& symbol : kernel.symbols) forget(symbol.position);
+  for (Node& node : kernel.nodes) forget(node.position);
+  return kernel;
+}
+
 }  // namespace
 
-Definition::Definition(Kernel parameters, std::vector<Step> all_steps)
-    : signature{std::move(parameters)},
+LaunchOptions enclosed(LaunchOptions options, Here call) {
+  if (options.enclosure.call.line == 0) options.enclosure.call = call;
+  return options;
+}
+
+double bytes_in(Type element, const Shape& shape) {
+  return std::accumulate(
+      shape.begin(), shape.end(), static_cast<double>(element.bytes()),
+      [](double product, i64 extent) { return product * static_cast<double>(extent); });
+}
+
+Definition::Definition(const Kernel& parameters, std::vector<Step> all_steps,
+                       std::map<std::string, Lengths<std::string>> output_lengths)
+    : signature{without_library_lines(*parameters)},
       steps{std::move(all_steps)},
-      intermediates{find_intermediates(*signature, steps)} {
+      intermediates{find_intermediates(*signature, steps)},
+      lengths{std::move(output_lengths)} {
+  signature->require_accepted();
   auto reductions = find_reductions(steps);
   for (const SymbolId id : signature->symbols.keys()) {
     const Symbol& symbol = (*signature)[id];
@@ -81,7 +110,7 @@ Definition::Definition(Kernel parameters, std::vector<Step> all_steps)
          symbol.role == Role::out, reduction});
   }
   for (Step& step : steps) {
-    KernelData kernel = *step.kernel;
+    KernelData kernel = without_library_lines(*step.kernel);
     for (Symbol& symbol : kernel.symbols)
       symbol.is_always_set = !reductions[symbol.name] || !signature->find(symbol.name);
     step.kernel = Kernel{std::move(kernel)};
@@ -101,6 +130,17 @@ void Definition::require_separate(const NamedArguments& arguments) const {
   }
 }
 
+void Definition::charge_scratch(const Queue& queue, double bytes, LaunchOptions& options) const {
+  const i64 budget = queue.scratch_budget(options);
+  if (bytes > static_cast<double>(budget - options.enclosure.scratch_in_use)) {
+    throw CapabilityError{
+        fmt::format("operator '{}': its intermediate arrays need {:.0f} bytes of scratch, but the "
+                    "budget is {}; raise scratch_bytes",
+                    signature.name(), bytes, budget)};
+  }
+  options.enclosure.scratch_in_use += static_cast<i64>(bytes);
+}
+
 LaunchOptions Step::adjusted(LaunchOptions options) const {
   if (ordering == Ordering::by_index) options.ordered_tickets = true;
   if (ordering == Ordering::irrelevant) options.reproducible = options.ordered_tickets = false;
@@ -115,6 +155,12 @@ Routine::Arguments Step::routine_arguments(const NamedArguments& arguments) cons
     given.back().name.clear();
   }
   return given;
+}
+
+void Step::prepare(Queue& queue, const NamedArguments& arguments,
+                   const LaunchOptions& options) const {
+  routine ? queue.validate(kernel, arguments.of(kernel), options)
+          : queue.prepare(kernel, arguments.of(kernel), adjusted(options));
 }
 
 Event Step::launch(Queue& queue, const NamedArguments& arguments,

@@ -14,10 +14,10 @@ struct Routine {
 
   /// Returns nothing where the library cannot take these arguments or options.
   std::function<std::optional<Event>(Queue&, const Arguments&, const LaunchOptions&)> run;
-  /// If given, it takes the place of the kernel's adjoint: it adds what the seed of the one result
-  /// gives argument number `input` into `gradient`.
-  std::function<Event(Queue&, const Arguments&, const AnyArray& seed, std::size_t input,
-                      const AnyArray& gradient, const LaunchOptions&)>
+  /// If given, it takes the place of the kernel's adjoint. It returns the launch that adds what the
+  /// seed of the one result gives argument number `input` into `gradient`.
+  std::function<std::pair<Operator, Arguments>(const Arguments&, const AnyArray& seed,
+                                               std::size_t input, const AnyArray& gradient)>
       adjoint{};
 };
 
@@ -35,6 +35,8 @@ struct Step {
 
   [[nodiscard]] LaunchOptions adjusted(LaunchOptions options) const;
   [[nodiscard]] Routine::Arguments routine_arguments(const NamedArguments& arguments) const;
+  /// Compiles what `launch` would run, and throws what it would refuse.
+  void prepare(Queue& queue, const NamedArguments& arguments, const LaunchOptions& options) const;
   Event launch(Queue& queue, const NamedArguments& arguments, const LaunchOptions& options) const;
 };
 
@@ -48,14 +50,23 @@ struct Intermediate {
   std::size_t buffer;
 };
 
+/// For each dimension of an array, the array of one integer that says how much of it is in use.
+template <class Array>
+using Lengths = std::array<std::optional<Array>, max_rank>;
+
+/// The options of an operator's steps, for a launch that the user has made at `call`.
+LaunchOptions enclosed(LaunchOptions options, Here call);
+
 struct Definition {
   /// `parameters` has the ports, and needs no body.
-  Definition(Kernel parameters, std::vector<Step> all_steps);
+  Definition(const Kernel& parameters, std::vector<Step> all_steps,
+             std::map<std::string, Lengths<std::string>> output_lengths = {});
 
   Kernel signature;
   std::vector<Step> steps;
   std::vector<Port> ports;
   std::vector<Intermediate> intermediates;
+  std::map<std::string, Lengths<std::string>> lengths;
   mutable Workspaces workspaces;
 
   [[nodiscard]] const Symbol& symbol_of(const Intermediate& array) const {
@@ -64,6 +75,12 @@ struct Definition {
   /// Throws an `ArgumentError` if an array that is written overlaps another. Which steps share a
   /// kernel must not decide what that would mean.
   void require_separate(const NamedArguments& arguments) const;
+  /// Counts intermediate arrays of so many bytes against the scratch budget, or throws a
+  /// `CapabilityError` if they do not fit.
+  void charge_scratch(const Queue& queue, double bytes, LaunchOptions& options) const;
 };
+
+/// In floats, since the shape may not have been checked yet.
+double bytes_in(Type element, const Shape& shape);
 
 }  // namespace fetchop::detail

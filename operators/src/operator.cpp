@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <numeric>
 #include "definition.hpp"
 #include "fetchop/runtime/chain.hpp"
 
@@ -13,17 +14,28 @@ using detail::Definition;
 /// One launch of an operator of several steps, which holds the queue's workspace meanwhile.
 class Launch {
  public:
-  Launch(const Definition& definition, Queue& queue, const std::vector<Argument>& given)
+  Launch(const Definition& definition, Queue& queue, const std::vector<Argument>& given,
+         LaunchOptions options)
       : definition_{definition},
         queue_{queue},
+        options_{std::move(options)},
         arguments_{*definition.signature, given},
         workspace_{definition.workspaces.of(queue)},
         lock_{workspace_->mutex} {
     definition.require_separate(arguments_);
     std::vector<Shape> shapes;
+    std::vector<double> buffer_bytes(definition.intermediates.size());
     for (const detail::Intermediate& array : definition.intermediates) {
       shapes.push_back(arguments_.shape_of(*definition.steps[array.step].kernel, array.symbol));
-      workspace_->reserve(queue, array.buffer, definition.symbol_of(array).type, shapes.back());
+      buffer_bytes[array.buffer] =
+          std::max(buffer_bytes[array.buffer],
+                   detail::bytes_in(definition.symbol_of(array).type, shapes.back()));
+    }
+    definition.charge_scratch(queue, std::reduce(buffer_bytes.begin(), buffer_bytes.end()),
+                              options_);
+    for (std::size_t at = 0; at < shapes.size(); ++at) {
+      const detail::Intermediate& array = definition.intermediates[at];
+      workspace_->reserve(queue, array.buffer, definition.symbol_of(array).type, shapes[at]);
     }
     auto shape = shapes.begin();
     for (const detail::Intermediate& array : definition.intermediates) {
@@ -33,15 +45,11 @@ class Launch {
   }
 
   /// Also finds what any step would refuse, before the first has run.
-  void prepare(const LaunchOptions& options) {
-    for (const detail::Step& step : definition_.steps) {
-      const std::vector<Argument> arguments = arguments_.of(step.kernel);
-      step.routine ? queue_.validate(step.kernel, arguments, options)
-                   : queue_.prepare(step.kernel, arguments, step.adjusted(options));
-    }
+  void prepare() {
+    for (const detail::Step& step : definition_.steps) step.prepare(queue_, arguments_, options_);
   }
 
-  std::string explain(const LaunchOptions& options) {
+  std::string explain() {
     std::vector<std::string> parts;
     parts.reserve(definition_.steps.size());
     for (const detail::Step& step : definition_.steps) {
@@ -49,18 +57,17 @@ class Launch {
           step.routine
               ? fmt::format("{} runs in CLBlast, where that takes its arguments\n",
                             step.kernel.name())
-              : queue_.explain(step.kernel, arguments_.of(step.kernel), step.adjusted(options)));
+              : queue_.explain(step.kernel, arguments_.of(step.kernel), step.adjusted(options_)));
     }
     return fmt::to_string(fmt::join(parts, "\n"));
   }
 
-  Event run(LaunchOptions options) {
-    if (workspace_->last() != nullptr) options.wait_for.push_back(workspace_->last());
+  /// The intermediate arrays themselves keep it after the launch that had them before.
+  Event run() {
     Chain chain;
-    chain.start(options);
+    chain.start(options_);
     for (const detail::Step& step : definition_.steps) {
       chain.then([&](const LaunchOptions& own) { return step.launch(queue_, arguments_, own); });
-      workspace_->set_last(chain.last().value());
     }
     return chain.last().value();
   }
@@ -68,6 +75,7 @@ class Launch {
  private:
   const Definition& definition_;
   Queue& queue_;
+  LaunchOptions options_;
   NamedArguments arguments_;
   std::shared_ptr<detail::Workspace> workspace_;
   std::scoped_lock<std::mutex> lock_;
@@ -103,6 +111,42 @@ const Port& Operator::port(std::string_view port_name) const {
   return *found;
 }
 
+Operator Operator::with(const PortTraits& traits) const {
+  const auto integer_port = [this](const std::string& port_name) -> const Port& {
+    const Port& found = port(port_name);
+    if (found.access != Access::scalar && is_integer(found.type.scalar) && found.type.rank() == 0)
+      return found;
+    throw ArgumentError{
+        fmt::format("operator '{}': '{}' is not an array of integers", name(), port_name)};
+  };
+  std::ranges::for_each(traits.indices, integer_port);
+  std::ranges::for_each(traits.counts, integer_port);
+  auto lengths = definition_->lengths;
+  for (const auto& [array, count] : traits.lengths) {
+    if (!port(array).is_output || !integer_port(count).is_output ||
+        port(count).extents != std::vector<std::string>{"1"})
+      throw ArgumentError{fmt::format(
+          "operator '{}': '{}' and its length '{}' must be outputs, the latter of one element",
+          name(), array, count)};
+    lengths[array].front() = count;
+  }
+
+  const auto marked = [&](const Kernel& kernel) {
+    KernelData data = *kernel;
+    for (Symbol& symbol : data.symbols) {
+      if (!symbol.is_array_parameter()) continue;
+      if (std::ranges::count(traits.indices, symbol.name) > 0) symbol.holds_indices = true;
+      if (std::ranges::count(traits.counts, symbol.name) > 0)
+        symbol.counts_items = symbol.role == Role::out;
+    }
+    return Kernel{std::move(data)};
+  };
+  std::vector<detail::Step> steps = definition_->steps;
+  for (detail::Step& step : steps) step.kernel = marked(step.kernel);
+  return Operator{std::make_shared<const Definition>(marked(definition_->signature),
+                                                     std::move(steps), std::move(lengths))};
+}
+
 Operator::Shapes Operator::infer_shapes(const Shapes& known,
                                         const std::vector<Argument>& sizes) const {
   const KernelData& signature = *definition_->signature;
@@ -124,13 +168,13 @@ Operator::Shapes Operator::infer_shapes(const Shapes& known,
 }
 
 Event Operator::launch(Queue& queue, const std::vector<Argument>& arguments,
-                       const LaunchOptions& options) const {
+                       const LaunchOptions& options, Here where) const {
   const detail::Step& first = definition_->steps.front();
   if (is_bare_kernel(*definition_))
-    return queue.launch(first.kernel, arguments, first.adjusted(options));
-  Launch launch{*definition_, queue, arguments};
-  launch.prepare(options);
-  return launch.run(options);
+    return queue.launch(first.kernel, arguments, first.adjusted(detail::enclosed(options, where)));
+  Launch launch{*definition_, queue, arguments, detail::enclosed(options, where)};
+  launch.prepare();
+  return launch.run();
 }
 
 void Operator::prepare(Queue& queue, const std::vector<Argument>& arguments,
@@ -138,16 +182,16 @@ void Operator::prepare(Queue& queue, const std::vector<Argument>& arguments,
   const detail::Step& first = definition_->steps.front();
   if (is_bare_kernel(*definition_))
     return queue.prepare(first.kernel, arguments, first.adjusted(options));
-  Launch{*definition_, queue, arguments}.prepare(options);
+  Launch{*definition_, queue, arguments, options}.prepare();
 }
 
 std::string Operator::explain(Queue& queue, const std::vector<Argument>& arguments,
                               const LaunchOptions& options) const {
-  return Launch{*definition_, queue, arguments}.explain(options);
+  return Launch{*definition_, queue, arguments, options}.explain();
 }
 
 std::vector<AnyArray> Operator::operator()(Queue& queue, const std::vector<Argument>& arguments,
-                                           const LaunchOptions& options) const {
+                                           const LaunchOptions& options, Here where) const {
   const KernelData& signature = *definition_->signature;
   NamedArguments all{signature, arguments, true};
   std::vector<AnyArray> outputs;
@@ -158,7 +202,7 @@ std::vector<AnyArray> Operator::operator()(Queue& queue, const std::vector<Argum
   }
   LaunchOptions fresh = options;
   fresh.keep_outputs = false;
-  launch(queue, all.of(definition_->signature), fresh);
+  launch(queue, all.of(definition_->signature), fresh, where);
   return outputs;
 }
 

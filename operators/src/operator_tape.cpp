@@ -64,26 +64,38 @@ class OperatorTape::Recording {
     for (const detail::Intermediate& array : definition_.intermediates) {
       const Shape shape = arguments_.shape_of(*definition_.steps[array.step].kernel, array.symbol);
       arguments_.set(array.name, queue_.allocate(definition_.symbol_of(array).type, shape));
+      intermediate_bytes_ += detail::bytes_in(definition_.symbol_of(array).type, shape);
     }
     trace(gradient_inputs(signature_, wrt), gradient_outputs(signature_, of));
     std::for_each(passes_.rbegin(), passes_.rend(), [this](Pass& pass) { differentiate(pass); });
     allocate_gradients();
   }
 
-  Event forward(const LaunchOptions& options) {
-    chain_.start(options);
+  Event forward(LaunchOptions options) {
+    definition_.charge_scratch(queue_, intermediate_bytes_, options);
+    std::vector<Call> calls;
     for (Pass& pass : passes_) {
-      chain_.then([&](const LaunchOptions& own) {
-        return pass.tape ? pass.tape->forward(pass.step->adjusted(own))
-                         : pass.step->launch(queue_, arguments_, own);
-      });
+      const detail::Step& step = *pass.step;
+      if (pass.tape) {
+        calls.push_back(
+            {[&](const LaunchOptions& own) { pass.tape->prepare_forward(step.adjusted(own)); },
+             [&](const LaunchOptions& own) { return pass.tape->forward(step.adjusted(own)); }});
+      } else {
+        calls.push_back(
+            {[&](const LaunchOptions& own) { step.prepare(queue_, arguments_, own); },
+             [&](const LaunchOptions& own) { return step.launch(queue_, arguments_, own); }});
+      }
     }
-    return chain_.last().value();
+    const Event done = run(calls, options);
+    saved_.watch(arguments_);
+    return done;
   }
 
   Event backward(const std::vector<Argument>& seeds, const std::vector<Argument>& gradients,
-                 const LaunchOptions& options) {
+                 LaunchOptions options) {
     if (!chain_.last()) throw ArgumentError{"backward needs what forward saves; call that first"};
+    definition_.charge_scratch(queue_, intermediate_bytes_, options);
+    saved_.require_unchanged(signature_);
     const auto given_seeds =
         match_gradients(signature_, arguments_, names_in(outputs_), seeds, "seed");
     const auto given =
@@ -91,19 +103,20 @@ class OperatorTape::Recording {
     auto gradient = given.begin();
     for (const auto& [name, version] : inputs_) versions_[version].gradient = *gradient++;
 
-    chain_.start(options);
+    std::vector<Call> calls;
     for (const Version& version : versions_) {
-      if (version.fill) launch(*version.fill, {version.gradient.value()});
+      if (version.fill) calls.push_back(call_of(*version.fill, {version.gradient.value()}));
     }
     auto seed = given_seeds.begin();
     for (const auto& [name, number] : outputs_) {
       Version& version = versions_[number];
-      if (version.add_seed) launch(*version.add_seed, {version.gradient.value(), *seed});
+      if (version.add_seed)
+        calls.push_back(call_of(*version.add_seed, {version.gradient.value(), *seed}));
       if (!version.add_seed) version.gradient = *seed;
       ++seed;
     }
-    std::for_each(passes_.rbegin(), passes_.rend(), [this](Pass& pass) { take_back(pass); });
-    return chain_.last().value();
+    std::for_each(passes_.rbegin(), passes_.rend(), [&](Pass& pass) { take_back(pass, calls); });
+    return run(calls, options);
   }
 
  private:
@@ -115,8 +128,22 @@ class OperatorTape::Recording {
     std::optional<Tape> tape{};
   };
 
-  void launch(const Operator& op, const std::vector<Argument>& arguments) {
-    chain_.then([&](const LaunchOptions& own) { return op.launch(queue_, arguments, own); });
+  struct Call {
+    std::function<void(const LaunchOptions&)> prepare;
+    std::function<Event(const LaunchOptions&)> launch;
+  };
+
+  Call call_of(const Operator& op, const std::vector<Argument>& arguments) {
+    return {[=, this](const LaunchOptions& own) { op.prepare(queue_, arguments, own); },
+            [=, this](const LaunchOptions& own) { return op.launch(queue_, arguments, own); }};
+  }
+
+  /// What any call would refuse is found before the first has run.
+  Event run(const std::vector<Call>& calls, const LaunchOptions& options) {
+    for (const Call& call : calls) call.prepare(options);
+    chain_.start(options);
+    for (const Call& call : calls) chain_.then(call.launch);
+    return chain_.last().value();
   }
 
   std::size_t new_version(const Symbol& symbol, bool is_varied) {
@@ -184,7 +211,15 @@ class OperatorTape::Recording {
     });
     for (const auto& [name, version] : pass.read)
       versions_[version].is_useful = versions_[version].is_read = true;
-    if (pass.read.empty() || (pass.step->routine && pass.step->routine->adjoint)) return;
+    if (pass.read.empty()) return;
+    if (pass.step->routine && pass.step->routine->adjoint) {
+      // The gradient of each factor of a product needs the other.
+      for (const Symbol& array : kernel.symbols) {
+        if (array.role == Role::in && pass.read.size() > pass.read.count(array.name))
+          saved_.add(array.name);
+      }
+      return;
+    }
     pass.tape.emplace(queue_, grad(pass.step->kernel, names_in(pass.read), names_in(pass.written)),
                       arguments_.of(pass.step->kernel));
   }
@@ -222,21 +257,25 @@ class OperatorTape::Recording {
     return arrays;
   }
 
-  void take_back(Pass& pass) {
+  void take_back(Pass& pass, std::vector<Call>& calls) {
     if (pass.tape) {
-      return chain_.then([&](const LaunchOptions& own) {
-        return pass.tape->backward(gradients_of(pass.written), gradients_of(pass.read), own);
-      });
+      const std::vector<Argument> seeds = gradients_of(pass.written);
+      const std::vector<Argument> gradients = gradients_of(pass.read);
+      Tape* const tape = &*pass.tape;
+      calls.push_back(
+          {[=](const LaunchOptions& own) { tape->prepare_backward(seeds, gradients, own); },
+           [=](const LaunchOptions& own) { return tape->backward(seeds, gradients, own); }});
+      return;
     }
     const detail::Step& step = *pass.step;
     for (std::size_t input = 0; input < step.operands.size(); ++input) {
       const auto* const name = std::get_if<std::string>(&step.operands[input]);
       if (name == nullptr || !pass.read.contains(*name)) continue;
-      chain_.then([&](const LaunchOptions& own) {
-        return step.routine->adjoint(queue_, step.routine_arguments(arguments_),
-                                     versions_[pass.written.begin()->second].gradient.value(),
-                                     input, versions_[pass.read.at(*name)].gradient.value(), own);
-      });
+      const auto [op, arguments] =
+          step.routine->adjoint(step.routine_arguments(arguments_),
+                                versions_[pass.written.begin()->second].gradient.value(), input,
+                                versions_[pass.read.at(*name)].gradient.value());
+      calls.push_back(call_of(op, arguments));
     }
   }
 
@@ -251,6 +290,9 @@ class OperatorTape::Recording {
   Versions outputs_;
   std::vector<Pass> passes_;
   Chain chain_;
+  /// Of the steps that have no tape to look after theirs.
+  SavedInputs saved_;
+  double intermediate_bytes_ = 0;
 };
 
 OperatorTape::OperatorTape(const Queue& queue, const Operator& op,
@@ -262,11 +304,14 @@ OperatorTape::OperatorTape(OperatorTape&&) noexcept = default;
 OperatorTape& OperatorTape::operator=(OperatorTape&&) noexcept = default;
 OperatorTape::~OperatorTape() = default;
 
-Event OperatorTape::forward(const LaunchOptions& options) { return recording_->forward(options); }
+Event OperatorTape::forward(const LaunchOptions& options, Here where) {
+  return recording_->forward(detail::enclosed(options, where));
+}
 
 Event OperatorTape::backward(const std::vector<Argument>& seeds,
-                             const std::vector<Argument>& gradients, const LaunchOptions& options) {
-  return recording_->backward(seeds, gradients, options);
+                             const std::vector<Argument>& gradients, const LaunchOptions& options,
+                             Here where) {
+  return recording_->backward(seeds, gradients, detail::enclosed(options, where));
 }
 
 }  // namespace fetchop

@@ -1,9 +1,8 @@
 #include "workspaces.hpp"
 
-#include <CL/cl.h>
-
 #include <algorithm>
 #include <numeric>
+#include "definition.hpp"
 
 namespace fetchop::detail {
 namespace {
@@ -19,13 +18,7 @@ i64 elements_in(const Shape& shape) {
 void Workspace::reserve(Queue& queue, std::size_t buffer, Type element, const Shape& shape) {
   buffers_.resize(std::max(buffers_.size(), buffer + 1));
   std::optional<AnyArray>& held = buffers_[buffer];
-  // In floats, since `allocate` has not yet checked the shape.
-  const auto bytes = [](Type type, const Shape& extents) {
-    return std::accumulate(
-        extents.begin(), extents.end(), static_cast<double>(type.bytes()),
-        [](double product, i64 extent) { return product * static_cast<double>(extent); });
-  };
-  if (held && bytes(held->type(), held->shape()) >= bytes(element, shape)) return;
+  if (held && bytes_in(held->type(), held->shape()) >= bytes_in(element, shape)) return;
   // Letting go first keeps the peak down. OpenCL keeps a buffer until its commands have ended.
   held.reset();
   held = queue.allocate(element, shape);
@@ -36,12 +29,6 @@ AnyArray Workspace::array(std::size_t buffer, Type element, const Shape& shape) 
       .value()
       .view(element, {elements_in(shape)}, {static_cast<i64>(element.bytes())})
       .reshaped(shape);
-}
-
-void Workspace::set_last(cl_event event) {
-  if (event != nullptr) clRetainEvent(event);
-  if (last_ != nullptr) clReleaseEvent(last_);
-  last_ = event;
 }
 
 std::shared_ptr<Workspace> Workspaces::of(const Queue& queue) {

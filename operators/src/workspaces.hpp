@@ -8,27 +8,17 @@
 namespace fetchop::detail {
 
 /// The buffers of one operator's intermediate arrays on one queue. A launch holds `mutex` while it
-/// enqueues, and starts after `last`.
+/// enqueues.
 class Workspace {
  public:
-  Workspace() = default;
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace() { set_last(nullptr); }
-
   /// Makes buffer number `buffer` hold at least this much. Call it for all before `array`.
   void reserve(Queue& queue, std::size_t buffer, Type element, const Shape& shape);
   [[nodiscard]] AnyArray array(std::size_t buffer, Type element, const Shape& shape) const;
-
-  /// Not an `Event`, which would keep its queue alive.
-  [[nodiscard]] cl_event last() const { return last_; }
-  void set_last(cl_event event);
 
   std::mutex mutex;
 
  private:
   std::vector<std::optional<AnyArray>> buffers_;
-  cl_event last_ = nullptr;
 };
 
 /// Keeps a workspace for each of the queues that an operator has run on most recently.

@@ -22,6 +22,18 @@ Kernel signature_of(const detail::GraphState& graph) {
   return with_symbols(std::move(kernel), kept);
 }
 
+std::map<std::string, detail::Lengths<std::string>> lengths_by_name(
+    const detail::GraphState& graph) {
+  const KernelData& kernel = graph.ir->kernel();
+  std::map<std::string, detail::Lengths<std::string>> named;
+  for (const auto& [array, lengths] : graph.lengths) {
+    for (std::size_t at = 0; graph.is_port(array) && at < max_rank; ++at) {
+      if (lengths[at]) named[kernel[array].name][at] = kernel[*lengths[at]].name;
+    }
+  }
+  return named;
+}
+
 }  // namespace
 
 Feed::Feed(const Argument& scalar) : value{std::vector<Literal>{}}, name{scalar.name} {
@@ -97,6 +109,7 @@ void Graph::output(std::string_view name, const Wire& array, Here where) {
     ir.refuse(fmt::format("this array is the port '{}' already; to have it twice, map it",
                           ir.kernel()[symbol].name));
   ir.rename(symbol, name);
+  ir.edit(symbol).label.clear();
   state_->outputs.push_back(symbol);
 }
 
@@ -114,8 +127,9 @@ Operator Graph::finish(const GraphOptions& options, Here where) const {
       }
     }
   }
+  const std::set<SymbolId> visible = state_->visible_arrays();
   const auto is_seen_elsewhere = [&](SymbolId array) {
-    return state_->is_port(array) || first_users.at(array).second;
+    return visible.contains(array) || first_users.at(array).second;
   };
   std::vector<detail::Step> steps;
   for (const detail::Group& group : groups) {
@@ -123,8 +137,8 @@ Operator Graph::finish(const GraphOptions& options, Here where) const {
         groups.size() == 1 ? name : fmt::format("{}_{}", name, steps.size() + 1);
     steps.push_back(fuse_group(*state_, group, own, is_seen_elsewhere));
   }
-  return Operator{
-      std::make_shared<const detail::Definition>(signature_of(*state_), std::move(steps))};
+  return Operator{std::make_shared<const detail::Definition>(
+      signature_of(*state_), std::move(steps), lengths_by_name(*state_))};
 }
 
 }  // namespace fetchop

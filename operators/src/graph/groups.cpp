@@ -14,8 +14,7 @@ constexpr std::size_t max_argument_bytes = 1024 - 96;
 constexpr std::size_t max_fused_nodes = 2000;
 
 std::vector<const GraphNode*> live_nodes(const GraphState& graph) {
-  std::set<SymbolId> needed{graph.outputs.begin(), graph.outputs.end()};
-  needed.insert(graph.inputs.begin(), graph.inputs.end());
+  std::set<SymbolId> needed = graph.visible_arrays();
   std::vector<const GraphNode*> live;
   std::for_each(graph.nodes.rbegin(), graph.nodes.rend(), [&](const GraphNode& node) {
     const auto is_wanted = [&](const auto& use) {

@@ -8,6 +8,7 @@
 
 #include "fetchop/expr/analysis/polynomial.hpp"
 #include "fetchop/expr/parameters.hpp"
+#include "fetchop/expr/rewriter.hpp"
 #include "fetchop/expr/text.hpp"
 
 namespace fetchop::detail {
@@ -26,6 +27,11 @@ bool is_elementwise(const KernelData& kernel, const Symbol& array, const ArrayEf
   return std::ranges::all_of(effects.accesses, [&](Id access) {
     const Node& node = kernel[access];
     if (node.op != Op::atomic) return node.op != Op::update;
+    // In a variable, a long float sum would drift.
+    const bool is_repeated =
+        kernel.loop_around(access) != Id::none || (is_short(node.type) && access != effects.atomic);
+    if (is_float(node.type) && info(node.atomic()).family == Family::sum && is_repeated)
+      return false;
     // At a tie, atomics and plain functions share a gradient differently.
     const Op plain = info(node.atomic()).plain;
     return plain != Op::erased && plain != Op::min && plain != Op::max;
@@ -41,6 +47,8 @@ class Instance {
     const PerSymbol<const Feed*> matched = match(feeds);
     for (const SymbolId id : signature_.symbols.keys()) {
       if (matched[id] != nullptr) bind(signature_[id], *matched[id]);
+    }
+    while (solve_for_extents(matched)) {
     }
     for (const Symbol& symbol : signature_.symbols) {
       if (symbol.role == Role::extent && !meanings_->contains(symbol.name))
@@ -59,6 +67,9 @@ class Instance {
     for (const Intermediate& array : definition_.intermediates)
       make_array(*definition_.steps[array.step].kernel, definition_.symbol_of(array));
     for (const Step& step : definition_.steps) graph_.nodes.push_back(node_for(step));
+    for (const Symbol& symbol : signature_.symbols) {
+      if (symbol.role == Role::out) find_lengths(symbol);
+    }
     return outputs;
   }
 
@@ -99,7 +110,10 @@ class Instance {
 
   void bind_array(const Symbol& port, SymbolId array) {
     const Symbol& given = ir_.kernel()[array];
-    if (given.type != port.type || given.rank() != port.rank() || given.jagged != port.jagged) {
+    const bool converts = port.holds_indices && port.role == Role::in &&
+                          is_integer(given.type.scalar) && given.type.rank() == 0;
+    if ((given.type != port.type && !converts) || given.rank() != port.rank() ||
+        given.jagged != port.jagged) {
       const auto described = [](const Symbol& symbol) {
         return fmt::format("{} in {} dimension{}{}", to_string(symbol.type), symbol.rank(),
                            symbol.rank() == 1 ? "" : "s", symbol.jagged ? ", jagged" : "");
@@ -113,10 +127,86 @@ class Instance {
     (*meanings_)[port.name].array = array;
     for (std::size_t at = 0; at < port.rank(); ++at) {
       const Node& extent = signature_[port.extents[at]];
-      if (extent.op == Op::parameter && signature_[extent.symbol].role == Role::extent)
-        meanings_->try_emplace(signature_[extent.symbol].name,
-                               Meaning{.values = {given.extents[at]}});
+      if (extent.op != Op::parameter || signature_[extent.symbol].role != Role::extent) continue;
+      Meaning& meaning = (*meanings_)[signature_[extent.symbol].name];
+      if (meaning.values.empty()) meaning.values = {given.extents[at]};
+      const auto lengths = graph_.lengths.find(array);
+      if (lengths != graph_.lengths.end() && lengths->second[at])
+        meaning.lengths.insert(*lengths->second[at]);
     }
+  }
+
+  /// Returns whether an extent such as `n + 1` has given `n` its meaning.
+  bool solve_for_extents(const PerSymbol<const Feed*>& matched) {
+    const auto is_known = [this](SymbolId id) { return meanings_->contains(signature_[id].name); };
+    for (const SymbolId id : signature_.symbols.keys()) {
+      const Symbol& port = signature_[id];
+      for (std::size_t at = 0; matched[id] != nullptr && !port.is_scalar() && at < port.rank();
+           ++at) {
+        const auto inversion = invert_extent(signature_, port.extents[at], is_known);
+        if (!inversion) continue;
+        Id value = ir_.kernel()[meanings_->at(port.name).array].extents[at];
+        for (const auto& [op, known, is_known_first] : inversion->steps) {
+          const Id other = size(signature_, known);
+          value = op == Op::sub && is_known_first ? ir_.apply(Op::sub, {other, value})
+                                                  : ir_.apply(op == Op::add   ? Op::sub
+                                                              : op == Op::sub ? Op::add
+                                                                              : Op::div,
+                                                              {value, other});
+        }
+        (*meanings_)[signature_[inversion->extent].name].values = {value};
+        return true;
+      }
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool is_shortened(Id extent) const {
+    const Node& node = signature_[extent];
+    if (node.op == Op::parameter)
+      return !meanings_->at(signature_[node.symbol].name).lengths.empty();
+    return std::ranges::any_of(node.operands(),
+                               [this](Id operand) { return is_shortened(operand); });
+  }
+
+  /// An output is partly in use if the operator says so, or if an extent of it is.
+  void find_lengths(const Symbol& output) {
+    const auto stated = definition_.lengths.find(output.name);
+    for (std::size_t at = 0; at < output.rank(); ++at) {
+      const bool is_stated = stated != definition_.lengths.end() && stated->second[at];
+      if (!is_stated && !is_shortened(output.extents[at])) continue;
+      const SymbolId length =
+          is_stated ? meanings_->at(*stated->second[at]).array : length_of(output.extents[at]);
+      graph_.lengths[meanings_->at(output.name).array][at] = length;
+    }
+  }
+
+  /// The array that holds how much of an extent is in use. Unless one does already, a node is added
+  /// that computes the extent, as the operator's own steps do, from what is in use of the others.
+  SymbolId length_of(Id extent) {
+    if (const Node& node = signature_[extent]; node.op == Op::parameter) {
+      const std::set<SymbolId>& lengths = meanings_->at(signature_[node.symbol].name).lengths;
+      if (lengths.size() == 1) return *lengths.begin();
+    }
+    Rewriter rewriter{signature_};
+    IrBuilder& ir = rewriter.ir();
+    rewriter.replay_prelude();
+    const SymbolId length =
+        ir.add_symbol(free_name(signature_, "length"), Role::out, Type{Scalar::i64});
+    const Id zero = ir.literal(0, Scalar::i64);
+    const std::array one{ir.literal(1, Scalar::i64)};
+    ir.set_extents(length, one);
+    ir.begin_parallel(one);
+    ir.store(ir.address(length, std::array{zero}), ir.apply(Op::max, {rewriter[extent], zero}));
+    ir.end();
+    const Kernel kernel = with_tight_parameters(ir.finish_as_source("length"));
+
+    const Symbol& own = (*kernel)[parameter_named(*kernel, free_name(signature_, "length"))];
+    const auto shared = std::exchange(meanings_, std::make_shared<Meanings>(*meanings_));
+    const SymbolId array = make_array(*kernel, own);
+    graph_.nodes.push_back(node_for({kernel, Ordering::as_launched, {"length"}}));
+    meanings_ = shared;
+    return array;
   }
 
   /// An extent or bound of one of the operator's kernels. They are small as trees.
@@ -170,12 +260,30 @@ class Instance {
         fmt::format("{}_{}", own.name.substr(0, max_stem), ir_.kernel().symbols.size());
     const SymbolId array = ir_.add_symbol(free_name(ir_.kernel(), name), Role::out, own.type);
     ir_.set_extents(array, extents);
+    ir_.edit(array).label = own.shown_name();
     return (*meanings_)[own.name].array = array;
+  }
+
+  /// The node must come after whatever gives it a length. A library would not know of one.
+  void read_lengths(GraphNode& node) const {
+    std::set<SymbolId> lengths;
+    for (const auto& [name, meaning] : *meanings_)
+      lengths.insert(meaning.lengths.begin(), meaning.lengths.end());
+    for (const auto& [array, use] : node.uses) {
+      const auto known = graph_.lengths.find(array);
+      for (std::size_t at = 0; known != graph_.lengths.end() && at < max_rank; ++at) {
+        if (!known->second[at]) continue;
+        lengths.insert(*known->second[at]);
+        node.partial_inputs[array] = known->second;
+      }
+    }
+    for (const SymbolId length : lengths) node.uses[length].is_elementwise = false;
+    if (!lengths.empty()) node.step.routine.reset();
   }
 
   GraphNode node_for(const Step& step) {
     const KernelData& kernel = *step.kernel;
-    GraphNode node{step, meanings_};
+    GraphNode node{step, meanings_, ir_.position()};
     const PerSymbol<ArrayEffects> effects = analyse_effects(Ranges{kernel});
     for (const SymbolId id : kernel.symbols.keys()) {
       const Symbol& own = kernel[id];
@@ -188,6 +296,7 @@ class Instance {
       const bool is_read = node.takes_tickets || effects[id].load != Id::none;
       node.reads_its_writes = node.reads_its_writes || (use.writes && is_read);
     }
+    read_lengths(node);
     const auto is_host_bound = [&](Id axis) { return kernel[axis][0] == kernel[axis][1]; };
     if (!step.routine && step.ordering != Ordering::irrelevant && !kernel.has_groups() &&
         std::ranges::all_of(kernel.axes, is_host_bound)) {
@@ -218,6 +327,18 @@ bool GraphState::is_same_size(Id one, Id other) const {
 
 bool GraphState::is_port(SymbolId array) const {
   return std::ranges::count(inputs, array) + std::ranges::count(outputs, array) > 0;
+}
+
+std::set<SymbolId> GraphState::visible_arrays() const {
+  std::set<SymbolId> arrays{inputs.begin(), inputs.end()};
+  for (const SymbolId output : outputs) {
+    arrays.insert(output);
+    const auto known = lengths.find(output);
+    for (std::size_t at = 0; known != lengths.end() && at < max_rank; ++at) {
+      if (known->second[at]) arrays.insert(*known->second[at]);
+    }
+  }
+  return arrays;
 }
 
 std::vector<SymbolId> GraphState::add(const Definition& definition, std::span<const Feed> feeds) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "definition.hpp"
 #include "fetchop/expr/analysis/effects.hpp"
 #include "fetchop/operators/graph.hpp"
@@ -11,6 +12,8 @@ struct Meaning {
   SymbolId array = SymbolId::none;
   /// The components of a scalar, or an extent.
   std::vector<Id> values{};
+  /// For an extent: arrays of one integer, the least of which is the part of it that is in use.
+  std::set<SymbolId> lengths{};
 };
 using Meanings = std::map<std::string, Meaning>;
 
@@ -27,7 +30,11 @@ struct GraphNode {
 
   Step step;
   std::shared_ptr<const Meanings> meanings;
+  /// Where it was added, which stands for the lines that a ready-made operator lacks.
+  Position added_at;
   std::map<SymbolId, Use> uses{};
+  /// The arrays that it is given of which only a part is in use.
+  std::map<SymbolId, Lengths<SymbolId>> partial_inputs{};
   /// The bounds of its launch. Empty if it cannot share one.
   std::vector<Id> domain{};
   bool takes_tickets = false;
@@ -46,10 +53,14 @@ struct GraphState {
   std::vector<GraphNode> nodes{};
   std::vector<SymbolId> inputs{};
   std::vector<SymbolId> outputs{};
+  /// Of the arrays that are only partly results, as those of `compact` are.
+  std::map<SymbolId, Lengths<SymbolId>> lengths{};
 
   [[nodiscard]] SymbolId symbol_of(const Wire& wire) const;
   [[nodiscard]] bool is_same_size(Id one, Id other) const;
   [[nodiscard]] bool is_port(SymbolId array) const;
+  /// The ports, and the lengths of the outputs, which a larger graph may need.
+  [[nodiscard]] std::set<SymbolId> visible_arrays() const;
   /// Adds the operator's steps, and returns its outputs.
   std::vector<SymbolId> add(const Definition& definition, std::span<const Feed> feeds);
 };

@@ -56,7 +56,7 @@ Operator gather() {
   Rows::parallel(k, "n", [&](const Index& i, const auto&... j) {
     gathered(i, j...) = source(indices[i], j...);
   });
-  return Operator{k.finish()};
+  return Operator{k.finish()}.with({.indices = {"indices"}});
 }
 
 /// `(in x, out result[1])`, for `add`, `mul`, `min` or `max`.

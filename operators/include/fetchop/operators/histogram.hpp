@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fetchop/operators/rows.hpp"
+#include "fetchop/operators/basic.hpp"
 
 /// Histograms with NumPy's rules: a bin holds its lower edge, the last one its upper edge too, and
 /// NaN and what lies outside are left out.
@@ -102,6 +102,28 @@ Operator checked_edges() {
   return Operator{k.finish()};
 }
 
+/// What integer weights are summed in, so that no sum wraps.
+template <class Weight>
+using Total = std::conditional_t<
+    is_float(scalar_of<Weight>), Weight,
+    WithComponents<Weight, is_signed(scalar_of<Weight>) ? Scalar::i64 : Scalar::u64>>;
+
+/// The totals as `Result`s, or a fault if one does not fit.
+template <class Result, std::size_t Rank>
+Operator checked_totals() {
+  Builder k{"checked_totals"};
+  const auto totals = Rows<Rank>::template in<Total<Result>>(k, "totals", "n");
+  const auto counts = Rows<Rank>::template out<Result>(k, "counts", "n");
+  const auto rule = k.table<ComponentOf<Result>>("sums_must_fit_in_32_bits", {1}, {1});
+  Rows<Rank>::parallel(k, "n", [&](const auto&... at) {
+    const auto total = totals(at...);
+    const auto narrow = cast<ComponentOf<Result>>(total);
+    counts(at...) =
+        narrow * rule[cast<i32>(any(cast<ComponentOf<Total<Result>>>(narrow) != total))];
+  });
+  return Operator{k.finish()};
+}
+
 template <class T, class Cell, bool Weighted, class... Bins, std::size_t... Axis>
 Operator histogram(std::index_sequence<Axis...> /*axes*/, Bins... bins) {
   static_assert(std::same_as<T, f32> || std::same_as<T, f64>,
@@ -113,15 +135,18 @@ Operator histogram(std::index_sequence<Axis...> /*axes*/, Bins... bins) {
   const std::tuple axes{
       std::conditional_t<std::same_as<Bins, GivenEdges>, GivenAxis<T>, EvenAxis<T>>{k, Axis,
                                                                                     bins}...};
-  const auto counts = k.out<Cell>("counts", {std::get<Axis>(axes).extent()...});
+  using Sum = std::conditional_t<Weighted, Total<Cell>, Cell>;
+  const auto counts = k.out<Sum>("counts", {std::get<Axis>(axes).extent()...});
   k.parallel(samples.size(), [&](const Index& i) {
     const auto sample = samples[i];
     const std::array found{std::get<Axis>(axes).find(k, coordinate(sample, Axis))...};
-    const auto amount = weights ? (*weights)[i] : k.constant<Cell>(1);
+    const auto amount = cast<ComponentOf<Sum>>(weights ? (*weights)[i] : k.constant<Cell>(1));
     k.if_((... & found[Axis].is_inside), [&] { counts(found[Axis].bin...) += amount; });
   });
   Operator counting{k.finish()};
-  if ((std::same_as<Bins, EvenBins> && ...)) return counting;
+  if (!Weighted) counting = counting.with({.counts = {"counts"}});
+  constexpr bool narrows = !std::same_as<Sum, Cell>;
+  if (!narrows && (std::same_as<Bins, EvenBins> && ...)) return counting;
 
   Graph g{"histogram"};
   std::vector<Feed> feeds;
@@ -132,7 +157,9 @@ Operator histogram(std::index_sequence<Axis...> /*axes*/, Bins... bins) {
     feeds.emplace_back(port.name.starts_with("edges") ? g.apply(checked_edges<T>(), {given})
                                                       : given);
   }
-  g.output("counts", g.apply(counting, feeds));
+  Wire result = g.apply(counting, feeds);
+  if constexpr (narrows) result = g.apply(checked_totals<Wide<Cell>, sizeof...(Bins)>(), {result});
+  g.output("counts", result);
   return g.finish();
 }
 
@@ -148,7 +175,8 @@ Operator histogram(Bins... bins) {
   return detail::histogram<T, Count, false>(std::index_sequence_for<Bins...>{}, bins...);
 }
 
-/// `(in samples[n], in weights[n], in edges..., out counts)`
+/// `(in samples[n], in weights[n], in edges..., out counts)`. Integer weights give counts of at
+/// least 32 bits, and a fault if one does not fit in those.
 template <class T, ElementType Weight = T, HistogramAxis... Bins>
 Operator weighted_histogram(Bins... bins) {
   return detail::histogram<T, Weight, true>(std::index_sequence_for<Bins...>{}, bins...);

@@ -44,6 +44,19 @@ enum class Ordering : u8 {
   irrelevant,  ///< its author knows that the operator's result is the same in any order
 };
 
+/// What an operator's author knows of its ports, beyond their types.
+struct PortTraits {
+  /// These hold keys or indices. A launch takes arrays of either signedness for them, and a graph
+  /// inputs of any integer type.
+  std::vector<std::string> indices{};
+  /// Each item adds at most one to these outputs. A launch with more items than their type can
+  /// count is refused.
+  std::vector<std::string> counts{};
+  /// Only the first rows of each of these outputs are results, as many as the output of one integer
+  /// that it is paired with says. Later operators of a graph run over those rows alone.
+  std::map<std::string, std::string> lengths{};
+};
+
 /// A kernel, a library call or a finished `Graph`, with all that an engine needs to schedule it. It
 /// is immutable, cheap to copy, and safe to launch from many threads and on many queues.
 class Operator {
@@ -56,6 +69,7 @@ class Operator {
   /// In the order in which a launch takes them.
   [[nodiscard]] const std::vector<Port>& ports() const;
   [[nodiscard]] const Port& port(std::string_view port_name) const;
+  [[nodiscard]] Operator with(const PortTraits& traits) const;
 
   using Shapes = std::map<std::string, Shape, std::less<>>;
   /// The shape of every array, from those of some and from the extents and integers in `sizes`,
@@ -65,7 +79,7 @@ class Operator {
 
   /// As `Queue::launch`. `keep_outputs` keeps only those that are reduced into.
   Event launch(Queue& queue, const std::vector<Argument>& arguments,
-               const LaunchOptions& options = {}) const;
+               const LaunchOptions& options = {}, Here where = Here::current()) const;
   /// Compiles what that launch would run, and allocates its intermediate arrays.
   void prepare(Queue& queue, const std::vector<Argument>& arguments,
                const LaunchOptions& options = {}) const;
@@ -74,7 +88,8 @@ class Operator {
                       const LaunchOptions& options = {}) const;
   /// Launches with new arrays for the outputs, and returns those. `arguments` leaves them out.
   std::vector<AnyArray> operator()(Queue& queue, const std::vector<Argument>& arguments,
-                                   const LaunchOptions& options = {}) const;
+                                   const LaunchOptions& options = {},
+                                   Here where = Here::current()) const;
 
   /// What a launch runs, in order. A library call is shown as the kernel that it stands for.
   [[nodiscard]] std::vector<Kernel> kernels() const;

@@ -15,10 +15,10 @@ class OperatorTape {
   OperatorTape& operator=(OperatorTape&& other) noexcept;
   ~OperatorTape();
 
-  Event forward(const LaunchOptions& options = {});
-  /// As `Tape::backward`. The outputs too must be as `forward` left them.
+  Event forward(const LaunchOptions& options = {}, Here where = Here::current());
+  /// As `Tape::backward`. An output that a later step reads counts as an input.
   Event backward(const std::vector<Argument>& seeds, const std::vector<Argument>& gradients,
-                 const LaunchOptions& options = {});
+                 const LaunchOptions& options = {}, Here where = Here::current());
 
  private:
   class Recording;

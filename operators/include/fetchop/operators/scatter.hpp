@@ -12,7 +12,7 @@ Operator bincount() {
   const auto keys = k.in<Key>("keys", {"n"});
   const auto counts = k.out<Count>("counts", {"bins"});
   k.parallel(keys.size(), [&](const Index& i) { counts[keys[i]] += 1; });
-  return Operator{k.finish()};
+  return Operator{k.finish()}.with({.indices = {"keys"}, .counts = {"counts"}});
 }
 
 /// `(in keys[n], in values[n], inout target[bins])`
@@ -25,7 +25,7 @@ Operator index_add() {
   const auto target = Rows::template inout<T>(k, "target", "bins");
   Rows::parallel(
       k, "n", [&](const Index& i, const auto&... j) { target(keys[i], j...) += values(i, j...); });
-  return Operator{k.finish()};
+  return Operator{k.finish()}.with({.indices = {"keys"}});
 }
 
 enum class Reduce : u8 { sum, product, mean, min, max, argmin, argmax };
@@ -41,7 +41,7 @@ Operator scatter() {
   Rows<Rank>::parallel(k, "n", [&](const Index& i, const auto&... j) {
     AtomicOperation<Combine>{}(result.at(keys[i], j...), values(i, j...));
   });
-  return Operator{k.finish()};
+  return Operator{k.finish()}.with({.indices = {"keys"}});
 }
 
 template <class T, std::size_t Rank>
@@ -103,7 +103,7 @@ Operator scatter_reduce() {
       const auto with_sign = [](const Value<u32>& index) { return cast<i64>(cast<i32>(index)); };
       g.output("result", g.apply(map<u32, Rank>(with_sign), {first}));
     }
-    return g.finish();
+    return g.finish().with({.indices = {"keys"}});
   }
 }
 

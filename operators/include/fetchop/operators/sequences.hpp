@@ -38,9 +38,15 @@ Operator scan_in_blocks(Scan kind) {
   const auto total = second.out<T>("total", {1});
   second.parallel(1, [&](const Index& /*only*/) {
     const auto sum = second.var<T>("sum", 0);
+    // Kahan's summation, since there may be so many blocks that a plain sum would drift.
+    const auto excess = second.var<T>("excess", 0);
     second.for_(0, starts.size(), [&](const Index& b) {
-      starts[b] = sum;
-      sum += sums_before[b];
+      const Value<T> before = sum;
+      const Value<T> added = sums_before[b] - excess;
+      starts[b] = before;
+      sum = before + added;
+      const Value<T> error = stop_grad(sum - before - added);
+      excess = select(isfinite(error), error, 0);
     });
     total[0] = sum;
   });
@@ -96,19 +102,20 @@ Operator scan(Scan kind = Scan::inclusive) {
 }
 
 /// `(in x[n], out count[1], out kept[n])`: the elements for which `keeps` holds, in their order.
-/// What follows them in `kept` is unspecified.
+/// The rest of `kept` is zero.
 template <ElementType T, std::integral Count = u32, class Predicate>
 Operator compact(Predicate keeps) {
   static_assert(sizeof(Count) >= 4, "a count needs 32 or 64 bits");
   Builder k{"compact"};
   const auto x = k.in<T>("x", {"n"});
   const auto count = k.out<Count>("count", {1});
-  const auto kept = k.unset_out<T>("kept", {"n"});
+  const auto kept = k.out<T>("kept", {"n"});
   k.parallel(x.size(), [&](const Index& i) {
     const auto value = x[i];
     k.if_(keeps(value), [&] { kept[atomic_inc(count.at(0))] = value; });
   });
-  return Operator{k.finish(), Ordering::by_index};
+  return Operator{k.finish(), Ordering::by_index}.with(
+      {.counts = {"count"}, .lengths = {{"kept", "count"}}});
 }
 
 /// `(in keys[n], out starts[bins + 1], out order[n])`, both `u32`: cell lists, or the rows of CSR.
@@ -143,12 +150,12 @@ Operator counting_sort() {
                              {g.apply(bincount<Key>(), {given, bins})})[0];
   g.output("starts", offsets);
   g.output("order", g.add(Operator{second.finish()}, {given, offsets, bins})[0]);
-  return g.finish();
+  return g.finish().with({.indices = {"keys", "order"}});
 }
 
 /// `(in keys[n], out count[1], out unique[n], out group[n])`: numbers the distinct keys, which may
 /// be any integers, in the order in which they first appear. `unique[group[i]]` is `keys[i]`, and
-/// what follows the first `count` in `unique` is unspecified. `count` and `group` are `u32`.
+/// what follows the first `count` in `unique` is zero. `count` and `group` are `u32`.
 template <std::integral Key = i64>
 Operator group_by() {
   constexpr u32 empty = ~u32{0};
@@ -165,7 +172,7 @@ Operator group_by() {
     const auto slot = first.var("slot", cast<i64>((hash >> 32) * cast<u64>(table.size()) >> 32));
     const auto holder = first.var<u32>("holder", empty);
     const auto is_anothers = [&] {
-      holder = table[slot];
+      holder = atomic_load(table.at(slot));
       first.if_(holder == empty, [&] { holder = atomic_cmpxchg(table.at(slot), empty, item); });
       return and_then(holder != empty, [&] { return keys[holder] != key; });
     };
@@ -179,7 +186,7 @@ Operator group_by() {
   const auto first_items = second.in<u32>("table", {"size"});
   const auto slot_of = second.in<u32>("slots", {"n"});
   const auto count = second.out<u32>("count", {1});
-  const auto unique = second.unset_out<Key>("unique", {"n"});
+  const auto unique = second.out<Key>("unique", {"n"});
   const auto numbers = second.unset_out<u32>("numbers", {"size"});
   second.parallel(key_of.size(), [&](const Index& i) {
     const auto slot = slot_of[i];
@@ -198,7 +205,7 @@ Operator group_by() {
   g.output("count", numbered[0]);
   g.output("unique", numbered[1]);
   g.output("group", g.apply(gather<u32, 1, u32>(), {numbered[2], hashed[1]}));
-  return g.finish();
+  return g.finish().with({.indices = {"keys", "group"}, .lengths = {{"unique", "count"}}});
 }
 
 }  // namespace fetchop::operators
