@@ -1,6 +1,7 @@
 // Times each workload beside its peers, verifies every result, and prints a table of ratios.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <list>

@@ -1,6 +1,7 @@
 #include "outside_peers.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <csignal>

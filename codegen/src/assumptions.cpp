@@ -1,6 +1,7 @@
 // Generating and explaining without arguments.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fetchop/codegen/generator.hpp"
 #include "fetchop/expr/sizes.hpp"

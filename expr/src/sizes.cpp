@@ -1,6 +1,7 @@
 #include "fetchop/expr/sizes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

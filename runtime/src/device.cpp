@@ -1,6 +1,7 @@
 #include "fetchop/runtime/device.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>

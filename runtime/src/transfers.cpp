@@ -1,6 +1,7 @@
 // Making arrays, and moving their elements between the host and the device.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 

@@ -3,6 +3,7 @@
 #include "fetchop/tools/conformance.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "conformance_cases.hpp"
 #include "fetchop/expr/text.hpp"

@@ -1,6 +1,7 @@
 #include "fetchop/tools/host_array.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

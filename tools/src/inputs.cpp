@@ -1,6 +1,7 @@
 #include "inputs.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fetchop/expr/text.hpp"
 #include "fetchop/tools/files.hpp"

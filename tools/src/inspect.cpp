@@ -1,6 +1,7 @@
 // `dump` and `explain`, which need no device.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ostream>
 #include <set>
