@@ -27,6 +27,7 @@ include(cmake/targets.cmake)
 
 find_package(fmt 9 REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(FastFloat REQUIRED)
 add_subdirectory(expr)
 add_subdirectory(codegen)
 

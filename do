@@ -23,9 +23,9 @@ TEXT
 }
 
 llvm=19
-jobs=$(getconf _NPROCESSORS_ONLN)
-build_packages=(g++ cmake ninja-build libboost-dev libfmt-dev libxxhash-dev libcli11-dev
-  ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd libclblast-dev)
+jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
+build_packages=(g++ cmake ninja-build libboost-dev libfmt-dev libfast-float-dev libxxhash-dev
+  libcli11-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd libclblast-dev)
 engine_packages=(libtbb-dev libstarpu-dev libopenmpi-dev openmpi-bin pkg-config)
 # mesa-opencl-icd also brings libclc, which the NVIDIA test links.
 test_packages=(libgtest-dev libgmock-dev oclgrind mesa-opencl-icd "clang-$llvm" locales)

@@ -1,2 +1,3 @@
 fetchop_add_layer(expr)
-target_link_libraries(fetchop_expr PRIVATE $<BUILD_INTERFACE:Boost::headers>)
+target_link_libraries(fetchop_expr PRIVATE $<BUILD_INTERFACE:Boost::headers>
+                                           $<BUILD_INTERFACE:FastFloat::fast_float>)

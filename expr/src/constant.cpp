@@ -1,5 +1,6 @@
 #include "fetchop/expr/constant.hpp"
 
+#include <fast_float/fast_float.h>
 #include <fmt/format.h>
 
 #include <charconv>
@@ -25,20 +26,31 @@ void write_as(void* destination, u64 bits) {
   std::memcpy(destination, &narrowed, sizeof narrowed);
 }
 
-template <class Number, class... Base>
-std::optional<Number> parse_whole(std::string_view text, Base... base) {
-  Number number{};
+std::optional<u64> parse_digits(std::string_view text, int base) {
+  u64 number = 0;
   const char* const last = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), last, number, base...);
+  const auto [stop, error] = std::from_chars(text.data(), last, number, base);
   return error == std::errc{} && stop == last ? std::optional{number} : std::nullopt;
+}
+
+/// Nothing if the text is out of range. libc++ 19 has no `std::from_chars` for floats.
+template <class Real>
+std::optional<Real> parse_real(std::string_view text) {
+  Real real = 0;
+  const char* const last = text.data() + text.size();
+  const auto [stop, error] = fast_float::from_chars(text.data(), last, real);
+  // fast_float 3.9 rounds to zero or infinity without an error.
+  const bool has_nonzero_digit = text.find_first_of("123456789") < text.find_first_of("eE");
+  const bool is_out_of_range = has_nonzero_digit && (real == 0 || std::isinf(real));
+  if (error != std::errc{} || stop != last || is_out_of_range) return std::nullopt;
+  return real;
 }
 
 std::optional<Literal> parse_integer(std::string_view text) {
   const bool negative = text.starts_with('-');
   if (negative) text.remove_prefix(1);
   const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
-  const auto magnitude =
-      hexadecimal ? parse_whole<u64>(text.substr(2), 16) : parse_whole<u64>(text, 10);
+  const auto magnitude = hexadecimal ? parse_digits(text.substr(2), 16) : parse_digits(text, 10);
   constexpr u64 sign = u64{1} << 63;
   if (!magnitude || (negative && *magnitude > sign)) return std::nullopt;
   if (negative) return static_cast<i64>(0 - *magnitude);
@@ -52,7 +64,7 @@ std::string shortest_digits(Constant constant) {
   if (is_short(constant.type()) && value != std::trunc(value)) {
     for (int digits = 1; digits <= 5; ++digits) {
       std::string text = fmt::format("{:.{}g}", value, digits);
-      if (Constant::from_real(constant.type(), parse_whole<f64>(text).value_or(0)) == constant)
+      if (Constant::from_real(constant.type(), parse_real<f64>(text).value_or(0)) == constant)
         return text;
     }
   }
@@ -150,10 +162,10 @@ std::optional<Literal> Literal::parse(std::string_view text) {
     integer->is_minus_zero_ = text.starts_with('-') && integer->value_.bits() == 0;
     return integer;
   }
-  const auto real = parse_whole<f64>(text);
+  const auto real = parse_real<f64>(text);
   if (!real) return std::nullopt;
   Literal literal{*real};
-  literal.single_ = parse_whole<f32>(text);
+  literal.single_ = parse_real<f32>(text);
   return literal;
 }
 
