@@ -1,12 +1,16 @@
 #include "disk_cache.hpp"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#ifndef _WIN32
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
+
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <random>
@@ -21,16 +25,51 @@ constexpr std::uintmax_t max_bytes = 256 << 20;
 constexpr std::string_view extension = ".fopbin";
 constexpr std::size_t digest_size = 32;
 
+/// A variable that names one of the user's folders, and the cache's place below that.
+struct Home {
+  const char* variable;
+  const char* below;
+};
+
+#ifdef _WIN32
+
+constexpr std::array homes{Home{"LOCALAPPDATA", "fetchop"}};
+
+fs::path variable(const char* name) {
+  const wchar_t* const value = _wgetenv(fs::path{name}.c_str());
+  return value == nullptr ? fs::path{} : fs::path{value};
+}
+
+/// Permission bits say nothing here, but Windows keeps others out of the user's own data.
+bool is_private(const fs::path& folder) {
+  const fs::path own = variable("LOCALAPPDATA");
+  std::error_code error;
+  const fs::path below = fs::relative(folder, own, error);
+  return own.is_absolute() && !below.empty() && *below.begin() != ".." &&
+         fs::is_directory(folder, error);
+}
+
+#else
+
+constexpr std::array homes{Home{"XDG_CACHE_HOME", "fetchop"}, Home{"HOME", ".cache/fetchop"}};
+
 fs::path variable(const char* name) {
   const char* const value = std::getenv(name);
   return value == nullptr ? fs::path{} : fs::path{value};
 }
 
+bool is_private(const fs::path& folder) {
+  struct stat status{};
+  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+#endif
+
 fs::path configured_folder() {
   if (fs::path chosen = variable("FETCHOP_CACHE"); !chosen.empty())
     return chosen == "off" ? fs::path{} : chosen;
-  for (const auto& [name, below] :
-       {std::pair{"XDG_CACHE_HOME", "fetchop"}, {"HOME", ".cache/fetchop"}}) {
+  for (const auto& [name, below] : homes) {
     if (const fs::path base = variable(name); base.is_absolute()) return base / below;
   }
   return {};
@@ -55,10 +94,7 @@ std::optional<DiskCache> DiskCache::open() {
   std::error_code error;
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
   // Entries are machine code, so nobody else may be able to plant one.
-  struct stat status{};
-  const bool is_private = stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-                          status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
-  return is_private ? std::optional{DiskCache{folder}} : std::nullopt;
+  return is_private(folder) ? std::optional{DiskCache{folder}} : std::nullopt;
 }
 
 fs::path DiskCache::entry(std::string_view key) const {

@@ -17,7 +17,8 @@ std::string digest(std::string_view text);
 class DiskCache {
  public:
   /// The folder that `FETCHOP_CACHE` names, else `fetchop` in the user's cache folder. There is no
-  /// cache if that variable is `off`, or if others can write to the folder.
+  /// cache if that variable is `off`, or if others can write to the folder. On Windows it must lie
+  /// in `LOCALAPPDATA`.
   static std::optional<DiskCache> open();
 
   [[nodiscard]] std::optional<std::vector<unsigned char>> load(std::string_view key) const;
