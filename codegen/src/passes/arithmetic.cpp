@@ -114,6 +114,16 @@ class ArithmeticLowerer {
     return plain(op, unsigned_operands).to(type);
   }
 
+  /// A select as a mask. On Rusticl, LLVM 19 crashes as it compiles a choice between an `i8` and a
+  /// constant, such as the one that keeps a divisor from zero.
+  std::optional<Id> masked_select(const std::vector<Val>& operands) {
+    if (!operands[1].fixed() && !operands[2].fixed()) return std::nullopt;
+    const Val chosen = operands[1].to(Scalar::i32);
+    const Val otherwise = operands[2].to(Scalar::i32);
+    const Val mask = plain(Op::neg, {operands[0].to(Scalar::i32)});
+    return (otherwise ^ ((chosen ^ otherwise) & mask)).to(Scalar::i8);
+  }
+
   /// Counts trips in place of a counter that could overflow, or go either way.
   Id counted_loop(const Node& loop) {
     const std::vector<Val> bounds = operands_of(ir_, loop);
@@ -125,6 +135,8 @@ class ArithmeticLowerer {
   std::optional<Id> rewrite(Id id) {
     const Node node = rewriter_.translated(id);
     if (node.op == Op::convert) return conversion(node.type, {ir_, node[0]});
+    if (node.op == Op::select && node.type == Scalar::i8)
+      return masked_select(operands_of(ir_, node));
     if (is_operation(node.op) && node.op != Op::select)
       return operation(node.op, operands_of(ir_, node), node.exact);
     if (node.op != Op::for_) return std::nullopt;
