@@ -10,15 +10,19 @@ usage: ./do COMMAND
   build           build the library and the tool, which lands at build/bin/fetchop
   demo [FILE]     show a kernel and its generated code, and run it on a file
   test [ARG...]   build and run the tests; arguments go to ctest
+  quick [ARG...]  the same for the device-free tests and a sample of the rest, in about a minute
   bench [ARG...]  run the benchmark; see ./do bench --help
   lint            check formatting and run clang-tidy
   format          format the sources in place
   bundle          pack the tool and the benchmark for a GPU machine, in build/fetchop-bundle
   package         build a user's program against an install, a .deb and a git URL
+  systems         build with the newest g++, fmt and Boost, with libc++, and for Windows
   sanitize        run tests under the address, undefined-behaviour and thread sanitizers
   fuzz [SECONDS]  fuzz the .fop and .npy readers, for ten minutes by default
   soak            make a million mixed launches, and check that memory stays flat
   drivers         run the self-test and the device tests on PoCL 7.1 and Intel's CPU runtime
+
+JOBS=N runs that many compilers or tests at once, in place of one for each core.
 TEXT
 }
 
@@ -28,25 +32,39 @@ build_packages=(g++ cmake ninja-build libboost-dev libfmt-dev libfast-float-dev 
   libcli11-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd libclblast-dev)
 engine_packages=(libtbb-dev libstarpu-dev libopenmpi-dev openmpi-bin pkg-config)
 # mesa-opencl-icd also brings libclc, which the NVIDIA test links.
-test_packages=(libgtest-dev libgmock-dev oclgrind mesa-opencl-icd "clang-$llvm" locales)
+test_packages=(libgtest-dev libgmock-dev mesa-opencl-icd "clang-$llvm" locales)
 lint_packages=("clang-format-$llvm" "clang-tidy-$llvm" "libomp-$llvm-dev")
+
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
 need() {
   if ! command -v apt-get >/dev/null; then
     echo "This needs your system's equivalents of these Debian packages: $*" >&2
     return
   fi
-  local package missing=() root=()
+  local package missing=()
   for package; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || root=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${root[@]}" apt-get update -qq
-  "${root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+is_packaged() {
+  command -v apt-get >/dev/null || return
+  # Containers often come without apt's lists.
+  [[ $(apt-get indextargets) ]] || as_root apt-get update -qq
+  [[ $(apt-cache madison "$1") ]]
+}
+
+need_micromamba() {
+  command -v micromamba >/dev/null && return
+  echo "./do $command needs micromamba, to install packages from conda-forge" >&2
+  exit 1
 }
 
 tree=build
@@ -76,6 +94,11 @@ build() {
 # The tests assemble the code for NVIDIA. Without the CUDA toolkit, ptxas comes from NVIDIA's wheel.
 need_for_tests() {
   need "${build_packages[@]}" "${engine_packages[@]}" "${test_packages[@]}"
+  # Mesa picks the release of libclc, and the test needs a clang that is no older.
+  local libclc
+  libclc=$(dpkg-query -W -f '${Depends}' mesa-opencl-icd 2>/dev/null | grep -oP 'libclc-\K\d+') || true
+  ((${libclc:-0} <= llvm)) || need "clang-$libclc"
+  if ! command -v oclgrind >/dev/null && is_packaged oclgrind; then need oclgrind; fi
   PATH=$PATH:$PWD/build/ptxas/nvidia/cuda_nvcc/bin
   command -v ptxas >/dev/null && return
   need python3-pip
@@ -87,6 +110,14 @@ build_everything() {
   need_for_tests
   configure -DFETCHOP_TESTS=ON -DFETCHOP_BENCH=ON
   compile all
+}
+
+run_tests() {
+  local status=0
+  ctest --test-dir build -j "$jobs" --output-on-failure "$@" || status=$?
+  command -v oclgrind >/dev/null ||
+    echo "This system has no Oclgrind, so the oclgrind.* tests were left out."
+  return $status
 }
 
 demo() {
@@ -147,10 +178,7 @@ bundle() {
 
 # Each driver gets an environment of its own, since their LLVM versions clash.
 drivers() {
-  command -v micromamba >/dev/null || {
-    echo "./do drivers needs micromamba, to install the drivers from conda-forge" >&2
-    exit 1
-  }
+  need_micromamba
   build_everything
   local driver prefix program
   for driver in pocl=7.1 intel-opencl-rt; do
@@ -172,6 +200,16 @@ drivers() {
 package() {
   need "${build_packages[@]}" "${engine_packages[@]}" "clang-$llvm" git dpkg-dev file
   tests/package/run "clang++-$llvm"
+}
+
+systems() {
+  need_micromamba
+  need cmake ninja-build g++-mingw-w64-x86-64-posix
+  local work=$PWD/build/systems
+  [[ -d $work/conda/conda-meta ]] ||
+    micromamba create -q -y -p "$work/conda" -c conda-forge gxx clangxx libcxx-devel fmt \
+      libboost-devel fast_float xxhash cli11 ocl-icd opencl-headers clhpp clblast
+  tests/systems/run "$work/conda" "$work" "$jobs"
 }
 
 # Builds some programs in a tree of their own, with a sanitizer's flags.
@@ -222,11 +260,17 @@ soak() {
 command=${1:-}
 shift || true
 case $command in
-  build | lint | bundle | drivers | package | sanitize | soak) "$command" ;;
+  build | lint | bundle | drivers | package | systems | sanitize | soak) "$command" ;;
   demo | fuzz) "$command" "$@" ;;
   test)
     build_everything
-    ctest --test-dir build -j "$jobs" --output-on-failure "$@"
+    run_tests "$@"
+    ;;
+  quick)
+    need_for_tests
+    configure -DFETCHOP_TESTS=ON
+    compile quick_tests
+    run_tests -C Quick -L quick "$@"
     ;;
   bench)
     need "${build_packages[@]}" "${engine_packages[@]}"

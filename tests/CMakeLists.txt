@@ -1,6 +1,10 @@
 find_package(GTest REQUIRED)
-find_program(OCLGRIND oclgrind REQUIRED)
-find_program(CLANG NAMES clang++-19 clang++ REQUIRED)
+find_program(OCLGRIND oclgrind)
+# The newest clang, since one that is older than libclc cannot read its bitcode.
+foreach(version RANGE 19 29)
+  list(PREPEND clangs clang++-${version})
+endforeach()
+find_program(CLANG NAMES ${clangs} clang++ REQUIRED)
 find_program(PTXAS ptxas REQUIRED)
 find_file(LIBCLC nvptx64--nvidiacl.bc PATHS /usr/lib/clc /usr/lib64/clc /usr/share/clc REQUIRED)
 find_program(LOCALEDEF localedef REQUIRED)
@@ -8,10 +12,20 @@ find_program(LOCALEDEF localedef REQUIRED)
 # The disk cache has tests of its own; for the rest, filling it would only take time.
 set(environment FETCHOP_CACHE=off)
 
+# A test named `*.sample` repeats a part of another, so it runs only with `ctest -C Quick`.
 function(fetchop_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;ENVIRONMENT")
-  add_test(NAME ${name} COMMAND ${test_COMMAND} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};${test_ENVIRONMENT}" TIMEOUT 1200)
+  if(name MATCHES "\\.sample$")
+    set(only CONFIGURATIONS Quick)
+    set(label LABELS quick)
+  endif()
+  add_test(NAME ${name} COMMAND ${test_COMMAND} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} ${only})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};${test_ENVIRONMENT}"
+                                          TIMEOUT 1200 ${label})
+  # Not every system has Oclgrind. ctest ends with a list of the tests that were disabled.
+  if(name MATCHES "^oclgrind" AND NOT OCLGRIND)
+    set_tests_properties(${name} PROPERTIES DISABLED ON)
+  endif()
 endfunction()
 
 # Oclgrind prints what it finds, but leaves the exit status alone.
@@ -109,6 +123,21 @@ fetchop_test(oclgrind.machine COMMAND ${OCLGRIND} $<TARGET_FILE:machine_tests>)
 fetchop_test(pocl.docs COMMAND docs_tests --gtest_brief=1 ENVIRONMENT ${pocl})
 fetchop_test(expr COMMAND expr_tests --gtest_brief=1)
 fetchop_test(codegen COMMAND codegen_tests --gtest_brief=1)
+
+# `./do quick` is the tests that need no device, and about a minute's worth of the rest.
+add_custom_target(quick_tests)
+add_dependencies(quick_tests expr_tests codegen_tests runtime_tests operators_tests random_tests)
+set_tests_properties(expr codegen PROPERTIES LABELS quick)
+fetchop_test(pocl.random.sample COMMAND random_tests --gtest_brief=1 --gtest_filter=RandomKernels*
+             ENVIRONMENT ${pocl} FETCHOP_SEEDS=0:2)
+fetchop_test(pocl.runtime.sample COMMAND runtime_tests --gtest_brief=1 --gtest_filter=-*RealDriver*
+             ENVIRONMENT ${pocl} GTEST_TOTAL_SHARDS=16 GTEST_SHARD_INDEX=0)
+fetchop_test(pocl.operators.sample COMMAND operators_tests --gtest_brief=1 --gtest_filter=-Blas*
+             ENVIRONMENT ${pocl} GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=0)
+fetchop_oclgrind_test(random.sample $<TARGET_FILE:random_tests> --gtest_brief=1 --gtest_filter=*Agree*
+                      ENVIRONMENT FETCHOP_SEEDS=2:20)
+fetchop_oclgrind_test(runtime.sample $<TARGET_FILE:runtime_tests> --gtest_brief=1
+                      --gtest_filter=-*RealDriver* ENVIRONMENT GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=1)
 
 foreach(example IN LISTS FETCHOP_EXAMPLES)
   fetchop_test(example.${example} COMMAND ${example} ENVIRONMENT ${pocl})
