@@ -114,14 +114,24 @@ class ArithmeticLowerer {
     return plain(op, unsigned_operands).to(type);
   }
 
-  /// A select as a mask. On Rusticl, LLVM 19 crashes as it compiles a choice between an `i8` and a
-  /// constant, such as the one that keeps a divisor from zero.
-  std::optional<Id> masked_select(const std::vector<Val>& operands) {
-    if (!operands[1].fixed() && !operands[2].fixed()) return std::nullopt;
-    const Val chosen = operands[1].to(Scalar::i32);
-    const Val otherwise = operands[2].to(Scalar::i32);
-    const Val mask = plain(Op::neg, {operands[0].to(Scalar::i32)});
-    return (otherwise ^ ((chosen ^ otherwise) & mask)).to(Scalar::i8);
+  bool is_i8_and_constant(Id first, Id second) const {
+    const Node& node = ir_.kernel()[first];
+    const bool is_converted_i8 = node.op == Op::convert && ir_.type(node[0]) == Scalar::i8;
+    return (node.type == Scalar::i8 || is_converted_i8) && ir_.kernel()[second].op == Op::constant;
+  }
+
+  /// On Rusticl, LLVM 19 crashes as it compiles a choice between an `i8`, even a converted one, and
+  /// a constant, such as the one that keeps a divisor from zero. A mask does the same.
+  std::optional<Id> select_by_mask(const std::vector<Val>& operands) {
+    const Val a = operands[1];
+    const Val b = operands[2];
+    if (!is_i8_and_constant(a, b) && !is_i8_and_constant(b, a)) return std::nullopt;
+    const Scalar bits = unsigned_of(a.type());
+    const Scalar word = promoted(bits);
+    const Val mask = plain(Op::neg, {operands[0].to(word)});
+    const Val otherwise = b.bits().to(word);
+    const Val difference = a.bits().to(word) ^ otherwise;
+    return (otherwise ^ (difference & mask)).to(bits).as(a.type());
   }
 
   /// Counts trips in place of a counter that could overflow, or go either way.
@@ -135,10 +145,8 @@ class ArithmeticLowerer {
   std::optional<Id> rewrite(Id id) {
     const Node node = rewriter_.translated(id);
     if (node.op == Op::convert) return conversion(node.type, {ir_, node[0]});
-    if (node.op == Op::select && node.type == Scalar::i8)
-      return masked_select(operands_of(ir_, node));
-    if (is_operation(node.op) && node.op != Op::select)
-      return operation(node.op, operands_of(ir_, node), node.exact);
+    if (node.op == Op::select) return select_by_mask(operands_of(ir_, node));
+    if (is_operation(node.op)) return operation(node.op, operands_of(ir_, node), node.exact);
     if (node.op != Op::for_) return std::nullopt;
     return node.exact ? std::nullopt : std::optional{counted_loop(node)};
   }
