@@ -64,6 +64,7 @@ class Trial {
     if (settings.alone) return;
     runs_["direct"] = launcher({.strategy = Strategy::direct});
     runs_.merge(opencl_peers(queue, workload, arrays_, cleared_));
+    has_yardstick_ = workload.openmp && queue.device().target().is_cpu();
   }
 
   /// The least that must move: each array once.
@@ -83,7 +84,7 @@ class Trial {
     };
     for (const auto& [name, run] : runs_) enter(name, run, first_results(run));
     HostArray host = workload_.outputs.front();
-    if (workload_.openmp && queue_.device().target().is_cpu()) {
+    if (has_yardstick_) {
       host.bytes.resize(static_cast<std::size_t>(output(0).size()) * output(0).type().bytes());
       const Run run = [&] { workload_.openmp(host.bytes.data()); };
       run();
@@ -129,6 +130,7 @@ class Trial {
   std::vector<AnyArray> arrays_;
   std::vector<AnyArray> cleared_;
   std::map<std::string, Run> runs_;
+  bool has_yardstick_ = false;
   double bytes_ = 0;
   double scratch_bytes_ = 0;
 };
@@ -260,7 +262,8 @@ int run(int argc, char** argv) {
   app.add_option("--strategy", settings.strategy, "Force a strategy, for tuning")
       ->check(
           CLI::IsMember{std::vector<std::string>(strategy_names.begin(), strategy_names.end())});
-  app.add_flag("--alone", settings.alone, "Leave out direct and the OpenCL peers, for tuning");
+  app.add_flag("--alone", settings.alone, "Time only fetchop, to compare two builds or to tune")
+      ->excludes("--python", "--cuda");
   CLI11_PARSE(app, argc, argv);
   const Device device = settings.device.empty() ? Device::best() : Device::find(settings.device);
   const bool all_right = run_workloads(device, settings);
