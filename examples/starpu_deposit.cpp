@@ -53,7 +53,7 @@ bool deposit_on_all_ranks(int rank, int ranks) {
     submit_on_rank(codelet, MPI_COMM_WORLD, owner, {where, what, grid});
     handles.insert(handles.end(), {where.handle, what.handle});
   }
-  starpu_mpi_redux_data(MPI_COMM_WORLD, grid.handle);
+  end_reduction(MPI_COMM_WORLD, grid.handle);
   for (starpu_data_handle_t handle : handles) starpu_data_unregister(handle);
   codelet.wait();
   if (rank != 0) return true;

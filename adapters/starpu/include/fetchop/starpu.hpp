@@ -21,10 +21,12 @@ class Codelet {
   explicit Codelet(const Operator& op, LaunchOptions options = {});
   Codelet(const Codelet&) = delete;
   Codelet& operator=(const Codelet&) = delete;
+  /// Prints an error that `wait` has not thrown.
   ~Codelet();
 
-  /// `arrays` are in the order of the ports; `scalars` go by name. A task adds to what a reduced
-  /// array holds, whether its port is `out` or `inout`.
+  /// `arrays` are in the order of the ports; `scalars` go by name. The first task that reduces into
+  /// a handle through an `out` port gives it that port's initial value, unless the options say
+  /// `keep_outputs`. All others combine with what it holds.
   void submit(const std::vector<StarpuData>& arrays, const std::vector<Argument>& scalars = {});
 
   /// Waits for all of StarPU's tasks. Throws the first error or `Fault` that one of this codelet's
@@ -40,9 +42,16 @@ class Codelet {
     /// For `STARPU_VALUE`. The task frees it when it runs.
     void* job;
   };
-  /// For submitting a task in another way. Without `runs_here`, it gets no job.
+  /// This process's part in a task that several ranks submit.
+  struct Rank {
+    /// If not, the task gets no job.
+    bool runs_task;
+    std::function<bool(starpu_data_handle_t)> owns;
+  };
+  /// For submitting a task in another way, which must follow at once: this submits what has to come
+  /// before it. Under MPI, use `task_on_rank`.
   Task task(const std::vector<StarpuData>& arrays, const std::vector<Argument>& scalars,
-            bool runs_here = true);
+            const std::optional<Rank>& rank = {});
   /// Frees the job of a task that StarPU did not take, and throws, unless `status` is 0.
   void check_submission(const Task& task, int status) const;
 
@@ -50,5 +59,9 @@ class Codelet {
   class State;
   std::unique_ptr<State> state_;
 };
+
+/// Makes the next task that reduces into `handle` the first of a new reduction. Until then the
+/// handle holds the result. It does not wait.
+void end_reduction(starpu_data_handle_t handle);
 
 }  // namespace fetchop
