@@ -117,6 +117,15 @@ foreach(ranks 1 2 4)
                       --bind-to none --mca btl self,vader --mca oob_tcp_if_include lo -n ${ranks}
                       $<TARGET_FILE:starpu_deposit>)
 endforeach()
+add_executable(ranks_tests adapters/starpu_mpi/ranks_test.cpp)
+target_include_directories(ranks_tests PRIVATE .)
+target_link_libraries(ranks_tests PRIVATE fetchop::starpu_mpi GTest::gmock)
+target_compile_definitions(ranks_tests PRIVATE CL_TARGET_OPENCL_VERSION=120)
+target_compile_options(ranks_tests PRIVATE -O0)
+fetchop_configure(ranks_tests)
+fetchop_engine_test(mpi.reductions "starpu;mpi" ${MPIEXEC_EXECUTABLE} --oversubscribe
+                    --bind-to none --mca btl self,vader --mca oob_tcp_if_include lo -n 2
+                    $<TARGET_FILE:ranks_tests> --gtest_brief=1)
 
 # It builds its kernels again for each call, which only the simulator does quickly.
 fetchop_test(oclgrind.machine COMMAND ${OCLGRIND} $<TARGET_FILE:machine_tests>)
