@@ -78,15 +78,15 @@ TEST_F(Command, SavedArraysFeedTheNextRun) {
 
 TEST_F(Command, AFailureNamesItsCauseAndSavesNothing) {
   write("bad.fop", "kernel tally(out sums: f32[1]) {\n  parallel i < 1 { sums[0] = ; }\n}");
-  write("wide.npy", tools::npy_header({Scalar::i64, {3}}) + std::string(24, '\0'));
+  write("reals.npy", tools::npy_header({Scalar::f64, {3}}) + std::string(24, '\0'));
   write("sums.npy", "precious");
   const std::vector<std::pair<std::string, std::string>> cases{
       {tally + "keys=[0,3,2]",
        "tally.fop:10:5: error: fault in kernel 'tally': index 3 is out of range for 'sums', whose "
        "extent in dimension 0 is 3"},
       {tally + "keys=[0,1]", "the extent 'n' is 2 in 'keys', but 3 in 'weights'"},
-      {tally + "keys=wide.npy",
-       "the argument 'keys': the parameter holds i32, but the file holds i64"},
+      {tally + "keys=reals.npy",
+       "the argument 'keys': the parameter holds i32, but the file holds f64"},
       {tally + "keys=absent.npy", "cannot read 'absent.npy': No such file"},
       {tally + "keys=[0,1,2] --save count=absent/count.npy", "cannot write 'absent/count.npy'"},
       {"fetchop run bad.fop", "bad.fop:2:30: error: expected an expression"},
@@ -110,6 +110,7 @@ TEST_F(Command, AFailureNamesItsCauseAndSavesNothing) {
 
 TEST_F(Command, AWrongCommandLineExitsWith2) {
   write("two.fop", "kernel a() { parallel i < 1 { } } kernel b() { parallel i < 1 { } }");
+  write("a.npy", tools::npy_header({Scalar::u8, {1}}) + "a");
   const std::vector<std::pair<std::string, std::string>> cases{
       {"fetchop", "A subcommand is required"},
       {"fetchop dump tally.fop --target abacus", "abacus"},
@@ -121,7 +122,14 @@ TEST_F(Command, AWrongCommandLineExitsWith2) {
       {tally + "keys=[0,1,2] sums=s.npy", "to write it, use --save sums=s.npy"},
       {tally + "keys=[1,", "expected a number"},
       {tally, "needs a value for 'keys'"},
+      {"fetchop run degrees.fop edges=[]", "no array gives the extent 'nodes'; pass it by name"},
       {tally + "keys=[0,1,2] --save keys=k.npy", "--save needs an out or inout array"},
+      {tally + "keys=[0,1,2] --save sums=s.csv",
+       "use --save sums=s.npy, and convert that with numpy.savetxt"},
+      {tally + "keys=[0,1,2] --save sums=s.NPZ",
+       "use --save sums=s.npy, and convert that with numpy.savez"},
+      {"fetchop run byte_counts.fop --raw bytes=a.npy",
+       "'a.npy' is a .npy file, and --raw would take its header for data; pass bytes=a.npy"},
   };
   for (const auto& [command, message] : cases) {
     const Outcome outcome = shell(command);

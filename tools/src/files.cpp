@@ -27,6 +27,10 @@ std::string read_file(const fs::path& path, std::size_t enough) {
   std::ifstream file{path, std::ios::binary};
   if (!file) fail("read", path);
   std::string content;
+  // A pipe has no size, and a file's may change, so this is only a hint.
+  std::error_code error;
+  if (const std::uintmax_t size = fs::file_size(path, error); !error && size <= enough)
+    content.reserve(size + step);
   while (file && content.size() <= enough) {
     const std::size_t size = content.size();
     content.resize(size + step);

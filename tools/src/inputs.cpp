@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "fetchop/expr/text.hpp"
+#include "fetchop/tools/conversion.hpp"
 #include "fetchop/tools/files.hpp"
 #include "fetchop/tools/npy.hpp"
 
@@ -34,6 +37,12 @@ Shape component_shape(Type type) {
 
 HostArray read_raw(const Symbol& symbol, const std::string& path) {
   HostArray array{symbol.type.scalar, component_shape(symbol.type), read_file(path)};
+  if (is_npy(array.bytes)) {
+    throw UsageError{
+        fmt::format("'{0}' is a .npy file, and --raw would take its header for data; pass {1}={0} "
+                    "without --raw",
+                    path, symbol.name)};
+  }
   if (array.bytes.size() % symbol.type.bytes() != 0) {
     throw ArgumentError{fmt::format("'{}' has {} bytes, which is no whole number of {}", path,
                                     array.bytes.size(), to_string(symbol.type))};
@@ -54,7 +63,7 @@ HostArray read_value(const KernelData& kernel, const Symbol& symbol, const std::
     if (Literal::parse(text.substr(0, text.find(','))))
       throw UsageError{fmt::format("a list needs brackets, as in '{}=[{}]'", symbol.name, text)};
   }
-  if (is_path) return read_npy(text);
+  if (is_path) return converted(read_npy(text), symbol.type.scalar);
   HostArray array = parse_list(text, symbol.type.scalar, symbol.jagged);
   // An empty list does not show its inner dimensions.
   while (array.bytes.empty() && array.shape.size() < symbol.extents.size()) {
@@ -65,11 +74,6 @@ HostArray read_value(const KernelData& kernel, const Symbol& symbol, const std::
 
 /// The array's shape in elements of the parameter's type.
 Shape element_shape(const Symbol& symbol, const HostArray& array) {
-  if (array.type != symbol.type.scalar) {
-    throw ArgumentError{fmt::format(
-        "the parameter holds {}, but the file holds {}; convert it, or change the parameter's type",
-        name_of(symbol.type.scalar), name_of(array.type))};
-  }
   const Shape components = component_shape(symbol.type);
   if (symbol.is_scalar() && array.shape.empty()) return {};
   if (!symbol.is_scalar() && array.shape.empty())
@@ -167,6 +171,12 @@ SizeBinder Inputs::sizes() const {
   for (const auto& [id, components] : scalars) binder.bind_scalar(id, components);
   for (const auto& [id, shape] : shapes) binder.bind_array(id, (*kernel)[id].type, shape);
   return binder;
+}
+
+bool Inputs::has_unbound(SizeBinder& binder) const {
+  return std::ranges::any_of(kernel->symbols, [&](const Symbol& symbol) {
+    return symbol.is_scalar() && binder.scalars()[symbol.slot].type() == Scalar::none;
+  });
 }
 
 Device device_of(const Request& request) {

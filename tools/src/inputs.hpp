@@ -24,6 +24,8 @@ struct Inputs {
 
   /// A binder that has been told all of the above.
   [[nodiscard]] SizeBinder sizes() const;
+  /// Whether a scalar or extent still has no value there.
+  [[nodiscard]] bool has_unbound(SizeBinder& binder) const;
 };
 
 /// Splits `name=VALUE`, and looks the name up.

@@ -31,6 +31,12 @@ Assumptions assumptions_of(const Request& request, const Inputs& inputs) {
   const KernelData& kernel = *inputs.kernel;
   Assumptions assumptions;
   SizeBinder sizes = inputs.sizes();
+  try {
+    sizes.finish();
+  } catch (const ArgumentError&) {
+    // Finishing derives what extents it can, and the generator assumes the rest.
+    if (!inputs.has_unbound(sizes)) throw;
+  }
   for (const Symbol& symbol : kernel.symbols) {
     if (!symbol.is_scalar() || sizes.scalars()[symbol.slot].type() == Scalar::none) continue;
     const auto given = std::span{sizes.scalars()}.subspan(symbol.slot, symbol.type.components());

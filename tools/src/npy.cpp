@@ -84,10 +84,12 @@ std::string from_fortran_order(const HostArray& array) {
 
 }  // namespace
 
+bool is_npy(std::string_view file) { return file.starts_with(magic); }
+
 HostArray parse_npy(std::string file) {
   if (file.starts_with("PK\3\4"))
     throw Error{"it is a .npz or another zip archive; save one array with numpy.save"};
-  if (!file.starts_with(magic))
+  if (!is_npy(file))
     throw Error{
         "it is not a NumPy .npy file; convert text such as CSV with numpy.save, or pass plain "
         "bytes with --raw"};

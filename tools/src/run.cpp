@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <ostream>
+#include <regex>
 
 #include "fetchop/runtime/tape.hpp"
 #include "fetchop/tools/files.hpp"
@@ -13,6 +14,16 @@ namespace fetchop::tools {
 namespace {
 
 constexpr std::string_view gradient_suffix = ".grad";
+
+/// Whoever opened such a file would find a format other than its name promises.
+void require_npy_name(std::string_view array, const std::string& path) {
+  std::smatch parts;
+  if (!std::regex_match(path, parts, std::regex{R"((.*)\.(?:(csv)|npz))", std::regex::icase}))
+    return;
+  throw UsageError{fmt::format(
+      "--save writes only .npy files, so not '{}'; use --save {}={}.npy, and convert that with {}",
+      path, array, parts.str(1), parts[2].matched ? "numpy.savetxt" : "numpy.savez")};
+}
 
 class Run {
  public:
@@ -101,27 +112,29 @@ class Run {
             fmt::format("--save needs an out or inout array, and '{}' is neither", name)};
       if (symbol.jagged)
         throw UsageError{fmt::format("'{}' has jagged rows, which a .npy file cannot hold", name)};
+      require_npy_name(name, path);
       saves.emplace_back(name, path);
     }
     return saves;
   }
 
   [[nodiscard]] SizeBinder complete_sizes() const {
-    SizeBinder sizes = inputs_.sizes();
     for (const SymbolId id : kernel_.symbols.keys()) {
       const Symbol& symbol = kernel_[id];
-      const bool is_missing = symbol.is_scalar()
-                                  ? sizes.scalars()[symbol.slot].type() == Scalar::none
-                                  : symbol.is_array_parameter() &&
-                                        (symbol.role != Role::out || symbol.jagged) &&
-                                        !inputs_.arrays.contains(id);
-      if (is_missing)
-        throw UsageError{fmt::format("kernel '{0}' needs {1} '{2}'; pass {2}={3}", kernel_.name,
-                                     symbol.role == Role::extent ? "the extent" : "a value for",
-                                     symbol.name,
+      const bool is_needed = symbol.is_positional() && (symbol.role != Role::out || symbol.jagged);
+      if (is_needed && !inputs_.scalars.contains(id) && !inputs_.arrays.contains(id)) {
+        throw UsageError{fmt::format("kernel '{0}' needs a value for '{1}'; pass {1}={2}",
+                                     kernel_.name, symbol.name,
                                      symbol.is_scalar() ? "NUMBER" : "FILE.npy or a list")};
+      }
     }
-    sizes.finish();
+    SizeBinder sizes = inputs_.sizes();
+    try {
+      sizes.finish();
+    } catch (const ArgumentError& error) {
+      if (inputs_.has_unbound(sizes)) throw UsageError{error.what()};
+      throw;
+    }
     return sizes;
   }
 

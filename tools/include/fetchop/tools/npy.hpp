@@ -6,6 +6,9 @@
 
 namespace fetchop::tools {
 
+/// Whether these bytes start as a `.npy` file does.
+bool is_npy(std::string_view file);
+
 /// Reads a NumPy `.npy` file of version 1 to 3, in either order and either byte order.
 /// Two opaque bytes, as `ml_dtypes` saves them, are `bf16`.
 HostArray read_npy(const std::filesystem::path& path);
