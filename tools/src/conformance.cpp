@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "conformance_cases.hpp"
+#include "conformance_device.hpp"
 #include "fetchop/expr/text.hpp"
 
 namespace fetchop::tools {
@@ -65,24 +66,6 @@ std::string kernel_text(const std::vector<Trial>& trials, Scalar type, Setting s
       launch);
 }
 
-AnyArray upload(Queue& queue, const std::vector<Constant>& values, const Shape& shape = {}) {
-  const Type type{values.front().type()};
-  std::vector<std::byte> bytes(values.size() * type.bytes());
-  for (std::size_t at = 0; at < values.size(); ++at)
-    values[at].to_memory(&bytes[at * type.bytes()]);
-  return queue.upload(type, bytes, shape);
-}
-
-std::vector<Constant> download(Queue& queue, const AnyArray& array) {
-  const Type type = array.type();
-  std::vector<std::byte> bytes(static_cast<std::size_t>(array.size()) * type.bytes());
-  queue.download(array, [&bytes](std::size_t) { return bytes.data(); });
-  std::vector<Constant> values;
-  for (std::size_t at = 0; at < bytes.size(); at += type.bytes())
-    values.push_back(Constant::from_memory(type.scalar, &bytes[at]));
-  return values;
-}
-
 }  // namespace
 
 Conformance check_atomics(Queue& queue, const Target& target, Scalar type, Setting setting) {
@@ -90,9 +73,8 @@ Conformance check_atomics(Queue& queue, const Target& target, Scalar type, Setti
   Conformance result{.operations = trials.size(), .lacks = target.missing_extension(type)};
   if (!result.lacks.empty()) return result;
 
-  // A simulator takes its time, and a real device needs many items before its cores overlap.
   const bool is_local = setting == Setting::local;
-  const std::size_t contenders = is_local || target.is_simulator ? 256 : 1 << 14;
+  const std::size_t contenders = is_local ? 256 : contenders_on(target);
   const std::size_t lanes =
       is_local ? std::bit_floor(static_cast<std::size_t>(std::min<i64>(target.max_lanes, 64))) : 64;
   std::vector<Scenario> scenarios;
@@ -116,16 +98,20 @@ Conformance check_atomics(Queue& queue, const Target& target, Scalar type, Setti
   for (const Scenario& scenario : scenarios)
     arguments.emplace_back(targets.emplace_back(upload(queue, scenario.cells)));
 
-  const Strategy tuned = target.is_cpu() ? Strategy::private_copies : Strategy::local_copies;
-  queue.launch(
-      parse_kernel(kernel_text(trials, type, setting, lanes), "<selftest>"), arguments,
-      {.strategy = setting == Setting::reduction ? tuned : Strategy::direct, .target = target});
+  const Strategy strategy =
+      setting == Setting::reduction ? usual_strategy(target) : Strategy::direct;
+  const Kernel kernel = parse_kernel(kernel_text(trials, type, setting, lanes), "<selftest>");
+  const LaunchOptions options{.strategy = strategy, .target = target};
+  const std::string explanation = queue.explain(kernel, arguments, options);
+  queue.launch(kernel, arguments, options);
   for (std::size_t row = 0; row < trials.size(); ++row) {
     const auto old_values = setting == Setting::reduction
                                 ? std::vector<Constant>{}
                                 : download(queue, returned.select(0, static_cast<i64>(row)));
-    const std::string fault = judge(trials[row], scenarios[row], old_values,
-                                    download(queue, targets[row]), target.rounds_f32_division);
+    std::string fault = judge(trials[row], scenarios[row], old_values,
+                              download(queue, targets[row]), target.rounds_f32_division);
+    if (fault.empty() && setting == Setting::reduction)
+      fault = why_not_used(explanation, fmt::format("cells{}", row), strategy);
     if (!fault.empty()) result.failures.push_back(fmt::format("{}: {}", trials[row].name, fault));
   }
   return result;

@@ -177,6 +177,23 @@ Scenario make_scenario(AtomicOp op, Scalar type, std::size_t contenders, std::si
   return scenario;
 }
 
+Scenario make_contention(AtomicOp op, Scalar type, const std::vector<std::size_t>& cell_of_item) {
+  // Few enough for the sums of a `bf16` to stay exact.
+  constexpr std::size_t changes_a_cell = 32;
+  const std::size_t cells = std::ranges::max(cell_of_item) + 1;
+  const std::size_t rarity = cell_of_item.size() / cells / changes_a_cell + 1;
+  std::mt19937_64 random{static_cast<u64>(op)};
+  Scenario scenario;
+  for (std::size_t cell = 0; cell < cells; ++cell)
+    scenario.cells.push_back(is_float(type) ? Constant::from_real(type, 1)
+                                            : Constant::from_bits(type, random()));
+  for (const std::size_t cell : cell_of_item) {
+    const Constant value = contending_value(op, type, random() % rarity == 0, random);
+    scenario.updates.push_back({cell, value, value});
+  }
+  return scenario;
+}
+
 std::string judge(const Trial& trial, const Scenario& scenario,
                   const std::vector<Constant>& returned, const std::vector<Constant>& final_cells,
                   bool divides_exactly) {

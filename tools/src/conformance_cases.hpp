@@ -37,6 +37,10 @@ struct Scenario {
 Scenario make_scenario(AtomicOp op, Scalar type, std::size_t contenders, std::size_t group,
                        bool spread);
 
+/// One item for each entry of `cell_of_item`, which updates that cell. Final values depend on no
+/// order if `op` is a reduction.
+Scenario make_contention(AtomicOp op, Scalar type, const std::vector<std::size_t>& cell_of_item);
+
 /// What is wrong with a trial's outcome, or nothing. `returned` is empty for a reduction.
 std::string judge(const Trial& trial, const Scenario& scenario,
                   const std::vector<Constant>& returned, const std::vector<Constant>& final_cells,
