@@ -159,9 +159,9 @@ lint() {
 
 bundle() {
   need "${build_packages[@]}"
-  # The engines would bring their own libraries along.
+  # The engines would bring their own libraries along, and the other machine has another CPU.
   tree=build/for-bundle
-  configure -DFETCHOP_BENCH=ON -DCMAKE_DISABLE_FIND_PACKAGE_TBB=ON
+  configure -DFETCHOP_BENCH=ON -DCMAKE_DISABLE_FIND_PACKAGE_TBB=ON -DFETCHOP_HAS_MARCH_NATIVE=OFF
   compile fetchop fetchop_bench
   local folder=build/fetchop-bundle
   rm -rf "$folder"

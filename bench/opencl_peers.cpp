@@ -6,6 +6,7 @@
 #include <boost/compute/algorithm/transform.hpp>
 #include <boost/compute/core.hpp>
 #include <boost/compute/lambda.hpp>
+#include <map>
 
 #include "fetchop/tools/files.hpp"
 
@@ -18,7 +19,7 @@ constexpr std::size_t lanes = 256;
 
 const compute::program& program_for(const compute::context& context, int real_bytes) {
   static std::map<int, compute::program> programs;
-  if (!programs.contains(real_bytes)) {
+  if (!programs.contains(real_bytes) || programs[real_bytes].get_context() != context) {
     programs[real_bytes] =
         compute::program::build_with_source(tools::read_file(peers_folder() + "/by_hand.cl"),
                                             context, "-DREAL_BYTES=" + std::to_string(real_bytes));
@@ -100,16 +101,12 @@ Run boost_compute(compute::command_queue queue, const Workload& workload,
 
 }  // namespace
 
-std::map<std::string, Run> opencl_peers(Queue& queue, const Workload& workload,
-                                        const std::vector<AnyArray>& arrays,
-                                        const std::vector<AnyArray>& cleared) {
+Run opencl_peer(std::string_view name, Queue& queue, const Workload& workload,
+                const std::vector<AnyArray>& arrays, const std::vector<AnyArray>& cleared) {
   if (workload.family.empty()) return {};
   const compute::command_queue shared{queue.handle()};
-  std::map<std::string, Run> peers{{"global", by_hand(shared, workload, arrays, cleared, false)},
-                                   {"local", by_hand(shared, workload, arrays, cleared, true)},
-                                   {"Boost", boost_compute(shared, workload, arrays)}};
-  std::erase_if(peers, [](const auto& peer) { return !peer.second; });
-  return peers;
+  return name == "Boost" ? boost_compute(shared, workload, arrays)
+                         : by_hand(shared, workload, arrays, cleared, name == "local");
 }
 
 Run device_copy(Queue& queue, const AnyArray& from, const AnyArray& to) {

@@ -11,8 +11,10 @@
 
 namespace fetchop::bench {
 
-OutsidePeers::OutsidePeers(const std::string& program, const std::string& script, bool on_gpu)
-    : program_{program},
+OutsidePeers::OutsidePeers(std::vector<std::string> names, const std::string& program,
+                           const std::string& script, bool on_gpu)
+    : names_{std::move(names)},
+      program_{program},
       folder_{std::filesystem::temp_directory_path() /
               fmt::format("fetchop-peers-{}", std::random_device{}())} {
   std::filesystem::create_directory(folder_);
@@ -37,32 +39,37 @@ OutsidePeers::~OutsidePeers() {
   std::filesystem::remove_all(folder_, ignored);
 }
 
-std::map<std::string, double> OutsidePeers::measure(const Workload& workload) {
-  if (workload.family.empty()) return {};
+void OutsidePeers::load(const Workload& workload) {
   for (std::size_t at = 0; at < workload.inputs.size(); ++at)
     std::ofstream{folder_ / fmt::format("in{}", at), std::ios::binary} << workload.inputs[at].bytes;
-  std::string request = fmt::format("{} {}", workload.family, workload.inputs.size());
+  std::string request = fmt::format("load {} {}", workload.family, workload.inputs.size());
   for (const auto* arrays : {&workload.inputs, &workload.outputs}) {
     for (const HostArray& array : *arrays)
       request += fmt::format(" {}:{}", name_of(array.type), fmt::join(array.shape, ","));
   }
+  send(request);
+}
+
+void OutsidePeers::send(const std::string& request) {
   std::fputs((request + "\n").c_str(), requests_);
   std::fflush(requests_);
+}
 
-  std::map<std::string, double> times;
-  std::string peer;
-  for (double time = 0; replies_ >> peer && peer != "done" && replies_ >> time;) times[peer] = time;
-  if (peer != "done") throw Error{fmt::format("the peers in '{}' have stopped", program_)};
-  for (auto& [name, time] : times) {
-    Results results;
-    for (const HostArray& output : workload.outputs) {
-      results.push_back(
-          numbers_of({output.type, output.shape,
-                      tools::read_file(folder_ / fmt::format("{}{}", name, results.size()))}));
-    }
-    if (!workload.is_right(results)) time = -1;
+std::optional<double> OutsidePeers::ask(const std::string& request) {
+  send(request);
+  std::string reply;
+  if (!(replies_ >> reply)) throw Error{fmt::format("the peers in '{}' have stopped", program_)};
+  return reply == "none" ? std::nullopt : std::optional{std::stod(reply)};
+}
+
+Results OutsidePeers::results(const std::string& name, const Workload& workload) const {
+  Results outputs;
+  for (const HostArray& output : workload.outputs) {
+    outputs.push_back(
+        numbers_of({output.type, output.shape,
+                    tools::read_file(folder_ / fmt::format("{}{}", name, outputs.size()))}));
   }
-  return times;
+  return outputs;
 }
 
 }  // namespace fetchop::bench

@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
-#include <cstdlib>
-#include <filesystem>
 #include <random>
 
+#include "cache_setting.hpp"
 #include "data.hpp"
 #include "fetchop/fetchop.hpp"
 #include "opencl_peers.hpp"
@@ -72,9 +71,7 @@ void generation_time(const Target& target) {
 /// Each queue has a new context, so nothing but the disk carries over.
 void disk_cache(const Device& device) {
   const u32 salt = std::random_device{}() % 1'000'000;
-  const std::filesystem::path folder =
-      std::filesystem::temp_directory_path() / fmt::format("fetchop-bench-{}", salt);
-  setenv("FETCHOP_CACHE", folder.c_str(), 1);
+  const CacheSetting setting{DiskCache::empty};
   const Kernel kernel =
       parse_kernel(fmt::format("kernel cached(in keys: i32[n], out cells: u32[m]) {{ parallel i < "
                                "n {{ cells[keys[i]] += {}; }} }}",
@@ -87,7 +84,6 @@ void disk_cache(const Device& device) {
   };
   const double cold = first_launch();
   const double warm = first_launch();
-  std::filesystem::remove_all(folder);
   fmt::print(
       "| first launch | {:.0f} ms cold, {:.1f} ms from the disk cache: {:.0f}x sooner | at least "
       "10x |\n",

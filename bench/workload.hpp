@@ -71,6 +71,9 @@ Operator map_map_scatter(bool fuse);
 void measure_engines(const Device& device);
 /// Launch cost, generation time and the disk cache.
 void measure_overheads(const Device& device);
+/// The cold first launch of a kernel with this many checked loads, as a row under that heading.
+void print_compile_heading();
+void measure_compile_time(const Device& device, int loads);
 
 template <class T>
 HostArray host_array(const std::vector<T>& values, Shape shape = {}) {

@@ -4,12 +4,14 @@ outside_peers.hpp describes the requests and replies. A peer's first run, from z
 result that the benchmark verifies; timed runs include clearing the outputs.
 """
 
+import functools
 import importlib
 import importlib.util
 import os
 import statistics
 import sys
 import time
+import timeit
 
 import numpy as np
 from settings import FOLDER
@@ -32,34 +34,52 @@ def median_milliseconds(run):
     return 1000 * statistics.median(times)
 
 
+def rough_milliseconds(run):
+    return 1000 * min(timeit.repeat(run, number=1, repeat=2))
+
+
+@functools.cache
+def peer_named(name):
+    """Imported when first asked for, so that a library that cannot load fails alone."""
+    package = PACKAGES[name]
+    return importlib.util.find_spec(package) and importlib.import_module("with_" + package)
+
+
+def load(family, count, *described):
+    arrays = [
+        (TYPES[name], [int(extent) for extent in shape.split(",")])
+        for name, shape in (text.split(":") for text in described)
+    ]
+    inputs = [
+        np.fromfile(FOLDER / f"in{at}", dtype).reshape(shape)
+        for at, (dtype, shape) in enumerate(arrays[: int(count)])
+    ]
+    return family, inputs, [np.zeros(shape, dtype) for dtype, shape in arrays[int(count) :]]
+
+
+def answer(verb, name, family, inputs, outputs):
+    peer = name in ONLY.get(family, PACKAGES) and peer_named(name)
+    prepared = peer and peer.prepare(family, inputs, outputs, KEPT.get(family))
+    if not prepared:
+        return "none"
+    run, results = prepared
+    run()
+    if verb == "pilot":
+        return rough_milliseconds(run)
+    for at, array in enumerate(results()):
+        array.tofile(FOLDER / f"{name}{at}")
+    return median_milliseconds(run)
+
+
 def main():
-    peers = {
-        name: importlib.import_module("with_" + package)
-        for name, package in PACKAGES.items()
-        if importlib.util.find_spec(package)
-    }
     replies = os.fdopen(3, "w", buffering=1)
+    workload = None
     for request in sys.stdin:
-        family, count, *described = request.split()
-        arrays = [
-            np.zeros([int(extent) for extent in shape.split(",")], TYPES[name])
-            for name, shape in (text.split(":") for text in described)
-        ]
-        inputs, outputs = arrays[: int(count)], arrays[int(count) :]
-        for at, array in enumerate(inputs):
-            array.flat = np.fromfile(FOLDER / f"in{at}", array.dtype)
-        for name, peer in peers.items():
-            if name not in ONLY.get(family, peers):
-                continue
-            prepared = peer.prepare(family, inputs, outputs, KEPT.get(family))
-            if prepared is None:
-                continue
-            run, results = prepared
-            run()
-            for at, array in enumerate(results()):
-                array.tofile(FOLDER / f"{name}{at}")
-            print(name, median_milliseconds(run), file=replies)
-        print("done", file=replies)
+        verb, *words = request.split()
+        if verb == "load":
+            workload = load(*words)
+        else:
+            print(answer(verb, *words, *workload), file=replies)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include <functional>
 #include <iostream>
 #include <memory>
+#include <optional>
 #include <sstream>
 #include <vector>
 
@@ -63,11 +64,11 @@ struct Compact {
   }
 };
 
-class Request {
+using Launch = std::function<void()>;
+
+class Workload {
  public:
-  explicit Request(const std::string& line)
-      : folder_{std::string{std::getenv("PEERS_FOLDER")} + "/"} {
-    std::istringstream words{line};
+  explicit Workload(std::istream& words) : folder_{std::string{std::getenv("PEERS_FOLDER")} + "/"} {
     size_t inputs = 0;
     words >> family_ >> inputs;
     for (std::string described; words >> described;) {
@@ -86,54 +87,12 @@ class Request {
     items_ = static_cast<unsigned>(in_[0].bytes / 4);
   }
 
-  void serve() const {
-    const int* const keys = in_[0].as<int>();
-    if (family_ == "count") {
-      const int cells = static_cast<int>(out_[0].bytes / 4);
-      atomics(Add<unsigned>{keys, nullptr, out_[0].as<unsigned>()});
-      // It keeps a copy of the cells for each block.
-      if (cells > 1 << 16) return;
-      cub([&](void* room, size_t& bytes) {
-        return cub::DeviceHistogram::HistogramEven(room, bytes, keys, out_[0].as<unsigned>(),
-                                                   cells + 1, 0, cells, items_);
-      });
-    } else if (family_ == "sum" && is_wide_) {
-      atomics(Add<double>{keys, in_[1].as<double>(), out_[0].as<double>()});
-    } else if (family_ == "sum") {
-      atomics(Add<float>{keys, in_[1].as<float>(), out_[0].as<float>()});
-    } else if (family_ == "total") {
-      atomics(Add<float>{nullptr, in_[0].as<float>(), out_[0].as<float>()});
-      cub([&](void* room, size_t& bytes) {
-        return cub::DeviceReduce::Sum(room, bytes, in_[0].as<float>(), out_[0].as<float>(), items_);
-      });
-    } else if (family_ == "compact") {
-      atomics(Compact{in_[0].as<float>(), out_[0].as<unsigned>(), out_[1].as<float>()});
-      cub([&](void* room, size_t& bytes) {
-        return cub::DeviceSelect::If(room, bytes, in_[0].as<float>(), out_[1].as<float>(),
-                                     out_[0].as<unsigned>(), items_, IsKept{});
-      });
-    }
-  }
-
- private:
-  template <class Body>
-  void atomics(Body body) const {
-    measure("CUDA", [&] {
-      out_[0].clear();
-      for_each_item<<<(items_ + 255) / 256, 256>>>(items_, body);
-    });
-  }
-
-  void cub(const std::function<cudaError_t(void*, size_t&)>& algorithm) const {
-    size_t bytes = 0;
-    check(algorithm(nullptr, bytes));
-    const Array room{bytes};
-    measure("CUB", [&] { check(algorithm(room.as<void>(), bytes)); });
-  }
-
-  void measure(const std::string& name, const std::function<void()>& launch) const {
+  std::string answer(const std::string& verb, const std::string& name) const {
+    const Launch launch = name == "CUB" ? with_cub() : with_atomics();
+    if (!launch) return "none";
     for (const Array& output : out_) output.clear();
-    std::vector<double> times(8);
+    const bool is_pilot = verb == "pilot";
+    std::vector<double> times(is_pilot ? 3 : 8);
     for (double& time : times) {
       const auto start = std::chrono::steady_clock::now();
       launch();
@@ -141,15 +100,73 @@ class Request {
       time = std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now() - start}
                  .count();
     }
+    if (!is_pilot) save_outputs(name);
+    // The first run is the warm-up.
+    std::sort(times.begin() + 1, times.end());
+    return std::to_string(times[times.size() / 2]);
+  }
+
+ private:
+  Launch with_atomics() const {
+    const int* const keys = in_[0].as<int>();
+    if (family_ == "count") return atomics(Add<unsigned>{keys, nullptr, out_[0].as<unsigned>()});
+    if (family_ == "sum" && is_wide_)
+      return atomics(Add<double>{keys, in_[1].as<double>(), out_[0].as<double>()});
+    if (family_ == "sum") return atomics(Add<float>{keys, in_[1].as<float>(), out_[0].as<float>()});
+    if (family_ == "total")
+      return atomics(Add<float>{nullptr, in_[0].as<float>(), out_[0].as<float>()});
+    if (family_ == "compact")
+      return atomics(Compact{in_[0].as<float>(), out_[0].as<unsigned>(), out_[1].as<float>()});
+    return {};
+  }
+
+  Launch with_cub() const {
+    const int cells = static_cast<int>(out_[0].bytes / 4);
+    // It keeps a copy of the cells for each block.
+    if (family_ == "count" && cells <= 1 << 16) {
+      return cub([this, cells](void* room, size_t& bytes) {
+        return cub::DeviceHistogram::HistogramEven(room, bytes, in_[0].as<const int>(),
+                                                   out_[0].as<unsigned>(), cells + 1, 0, cells,
+                                                   items_);
+      });
+    }
+    if (family_ == "total") {
+      return cub([this](void* room, size_t& bytes) {
+        return cub::DeviceReduce::Sum(room, bytes, in_[0].as<float>(), out_[0].as<float>(), items_);
+      });
+    }
+    if (family_ == "compact") {
+      return cub([this](void* room, size_t& bytes) {
+        return cub::DeviceSelect::If(room, bytes, in_[0].as<float>(), out_[1].as<float>(),
+                                     out_[0].as<unsigned>(), items_, IsKept{});
+      });
+    }
+    return {};
+  }
+
+  template <class Body>
+  Launch atomics(Body body) const {
+    return [this, body] {
+      out_[0].clear();
+      for_each_item<<<(items_ + 255) / 256, 256>>>(items_, body);
+    };
+  }
+
+  static Launch cub(const std::function<cudaError_t(void*, size_t&)>& algorithm) {
+    size_t bytes = 0;
+    check(algorithm(nullptr, bytes));
+    return [algorithm, bytes, room = Array{bytes}]() mutable {
+      check(algorithm(room.as<void>(), bytes));
+    };
+  }
+
+  void save_outputs(const std::string& name) const {
     for (size_t at = 0; at < out_.size(); ++at) {
       std::vector<char> host(out_[at].bytes);
       check(cudaMemcpy(host.data(), out_[at].as<void>(), host.size(), cudaMemcpyDeviceToHost));
       std::ofstream{folder_ + name + std::to_string(at), std::ios::binary}.write(host.data(),
                                                                                  host.size());
     }
-    // The first run is the warm-up.
-    std::sort(times.begin() + 1, times.end());
-    dprintf(3, "%s %f\n", name.c_str(), times[times.size() / 2]);
   }
 
   std::string folder_;
@@ -163,8 +180,15 @@ class Request {
 }  // namespace
 
 int main() {
+  std::optional<Workload> workload;
   for (std::string line; std::getline(std::cin, line);) {
-    Request{line}.serve();
-    dprintf(3, "done\n");
+    std::istringstream words{line};
+    std::string verb;
+    words >> verb;
+    if (verb == "load") {
+      workload.emplace(words);
+    } else if (std::string name; words >> name) {
+      dprintf(3, "%s\n", workload.value().answer(verb, name).c_str());
+    }
   }
 }
