@@ -95,8 +95,7 @@ Scenario scenario_for(const Reduction& reduction, Strategy strategy, std::size_t
     case Pattern::scattered: {
       Scenario scenario = make_scenario(op, reduction.type, items, 64, true);
       // Lanes combine only where they all have one cell.
-      if (strategy == Strategy::combined)
-        std::ranges::stable_sort(scenario.updates, {}, &Update::cell);
+      if (strategy == Strategy::combined) std::ranges::sort(scenario.updates, {}, &Update::cell);
       return scenario;
     }
     case Pattern::own_cell: return make_scenario(op, reduction.type, 0, 64, true);
