@@ -106,7 +106,9 @@ fetchop_oclgrind_test(graphs $<TARGET_FILE:operators_tests> --gtest_brief=1
 function(fetchop_engine_test name labels)
   fetchop_test(${name} COMMAND ${ARGN} ENVIRONMENT ${pocl} STARPU_OPENCL_ONLY_ON_CPUS=1 STARPU_NCPU=0
                STARPU_SILENT=1 STARPU_WORKERS_NOBIND=1 STARPU_HOME=${CMAKE_CURRENT_BINARY_DIR}
-               OCL_ICD_VENDORS=pocl.icd OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
+               OCL_ICD_VENDORS=pocl.icd OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+               # For Open MPI 4. Given as an argument, it would keep Open MPI 5 from starting.
+               OMPI_MCA_oob_tcp_if_include=lo)
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" RESOURCE_LOCK engines TIMEOUT 300)
 endfunction()
 fetchop_engine_test(tbb.adapter tbb adapters_tests --gtest_filter=Tbb*)
@@ -114,8 +116,7 @@ fetchop_engine_test(tbb.example tbb tbb_pipeline)
 fetchop_engine_test(starpu.adapter starpu adapters_tests --gtest_filter=Starpu*)
 foreach(ranks 1 2 4)
   fetchop_engine_test(mpi.deposit.${ranks} "starpu;mpi" ${MPIEXEC_EXECUTABLE} --oversubscribe
-                      --bind-to none --mca btl self,vader --mca oob_tcp_if_include lo -n ${ranks}
-                      $<TARGET_FILE:starpu_deposit>)
+                      --bind-to none --mca btl self,vader -n ${ranks} $<TARGET_FILE:starpu_deposit>)
 endforeach()
 add_executable(ranks_tests adapters/starpu_mpi/ranks_test.cpp)
 target_include_directories(ranks_tests PRIVATE .)
