@@ -125,7 +125,7 @@ target_compile_definitions(ranks_tests PRIVATE CL_TARGET_OPENCL_VERSION=120)
 target_compile_options(ranks_tests PRIVATE -O0)
 fetchop_configure(ranks_tests)
 fetchop_engine_test(mpi.reductions "starpu;mpi" ${MPIEXEC_EXECUTABLE} --oversubscribe
-                    --bind-to none --mca btl self,vader --mca oob_tcp_if_include lo -n 2
+                    --bind-to none --mca btl self,vader -n 2
                     $<TARGET_FILE:ranks_tests> --gtest_brief=1)
 
 # It builds its kernels again for each call, which only the simulator does quickly.
