@@ -12,6 +12,9 @@ function(fetchop_configure target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     # GCC 12 reports an overlap inside std::string's operator+ (GCC bug 105651).
     target_compile_options(${target} PRIVATE -Wno-restrict)
+  elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Later ones suspect any function that returns a reference and is passed a temporary.
+    target_compile_options(${target} PRIVATE -Wno-dangling-reference)
   endif()
 endfunction()
 

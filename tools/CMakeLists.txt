@@ -9,8 +9,6 @@ add_executable(fetchop main.cpp)
 target_link_libraries(fetchop PRIVATE fetchop_tools CLI11::CLI11)
 target_compile_definitions(fetchop PRIVATE FETCHOP_VERSION="${PROJECT_VERSION}")
 fetchop_configure(fetchop)
-# GCC 13 and later take a new subcommand for a reference into the string that names it.
-target_compile_options(fetchop PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-reference>)
 
 if(FETCHOP_INSTALL)
   file(RELATIVE_PATH libraries /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
