@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "fetchop/expr/evaluate.hpp"
 #include "fetchop/expr/exact.hpp"
 #include "fetchop/expr/suggest.hpp"

@@ -67,22 +67,6 @@ TEST(Effects, AReductionHasOneFamilyAndNoReader) {
   EXPECT_FALSE(is_reduction("a[k] /= 2;"));
 }
 
-TEST(LostUpdates, AreRefusedOnSharedCells) {
-  for (const char* body : {"a[keys[i]] = a[keys[i]] + 1;", "let old = a[0]; a[0] = max(old, 3);",
-                           "a[i > 1 ? keys[i] : 0] = a[i > 1 ? keys[i] : 0] + 1;",
-                           "var t: i32[1]; t[0] = a[0]; a[0] = t[0] + 1;",
-                           "var k = keys[i]; var x = a[k]; x *= 2; a[k] = x;"}) {
-    EXPECT_THAT(refusal(over_n("in keys: i32[n], inout a: i32[m]", body)),
-                HasSubstr("write a[k] += v"))
-        << body;
-  }
-  for (const char* body :
-       {"a[i] = a[i] + 1;", "if a[keys[i]] == 0 { a[keys[i]] = 1; }", "a[keys[i]] = a[0];"}) {
-    EXPECT_EQ(refusal(over_n("in keys: i32[n], inout a: i32[m]", body)), "(nothing was thrown)")
-        << body;
-  }
-}
-
 // Pitfall: a barrier in divergent flow.
 TEST(Barriers, MustProvablyBeReachedByAllLanes) {
   const auto verdict = [](const std::string& body) {

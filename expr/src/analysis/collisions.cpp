@@ -71,7 +71,6 @@ class Collisions::Encoder {
     assume_guards(one, 0);
     assume_guards(other, 1);
 
-    bool comes_from_load = false;
     const auto indices = kernel_[kernel_[one][0]].operands();
     for (std::size_t at = 0; at < indices.size(); ++at) {
       const Id counterpart = kernel_[kernel_[other][0]][at];
@@ -79,15 +78,36 @@ class Collisions::Encoder {
       assume(equal(first, value(counterpart, 1)));
       // An access that is out of range is a fault, and touches nothing.
       assume(at_most(0, first));
-      comes_from_load = comes_from_load || collisions_.facts_[indices[at]].comes_from_load ||
-                        collisions_.facts_[counterpart].comes_from_load;
     }
     choices_.insert(choices_.begin(), items_differ);
     if (!may_have_solution(fixed_, choices_)) return Collision::never;
-    return is_faithful_ || comes_from_load ? Collision::possible : Collision::undecided;
+    const bool is_suspect = invites_collision(kernel_[one][0]) ||
+                            invites_collision(kernel_[other][0]) ||
+                            (is_common(kernel_[one][0]) && is_common(kernel_[other][0]));
+    // Two variables may be tied to each other, as the halves of a double buffer are.
+    const bool is_certain = is_faithful_ && assumed_free_ <= 1;
+    return is_certain || is_suspect ? Collision::possible : Collision::undecided;
   }
 
  private:
+  /// An index comes from data, or goes round a table of any size.
+  [[nodiscard]] bool invites_collision(Id address) const {
+    return std::ranges::any_of(kernel_[address].operands(), [this](Id index) {
+      const Node& node = kernel_[collisions_.facts_[index].original];
+      return collisions_.facts_[index].origins.data ||
+             ((node.op == Op::rem || node.op == Op::mod) && collisions_.is_invariant(node[1]) &&
+              !kernel_.integer(node[1]));
+    });
+  }
+
+  /// Nothing in the address tells the two items apart, so only a branch could keep one away.
+  [[nodiscard]] bool is_common(Id address) const {
+    if (!kernel_.has_groups()) return false;
+    if (relation_ == Relation::apart) return !collisions_.facts_[address].origins.group;
+    return std::ranges::all_of(kernel_[address].operands(), [this](Id index) {
+      return is_shared(collisions_.facts_[index].original);
+    });
+  }
   /// 0 for the first item, and 1 for the second.
   using Item = int;
 
@@ -131,7 +151,10 @@ class Collisions::Encoder {
   Polynomial opaque(Id id) {
     const Node& node = kernel_[id];
     // Inputs may hold anything, so it loses nothing to say that they do.
-    const bool is_free = node.op == Op::parameter || (node.op == Op::read && is_shared(id)) ||
+    // A stride that the whole group shares is taken to be as free.
+    const bool is_stride = (node.op == Op::read || node.op == Op::shl) && is_shared(id);
+    assumed_free_ += is_stride ? 1 : 0;
+    const bool is_free = node.op == Op::parameter || is_stride ||
                          (node.op == Op::load && (kernel_.array_of(id) == array_ ||
                                                   kernel_[kernel_.array_of(id)].is_read_only()));
     is_faithful_ = is_faithful_ && is_free;
@@ -149,7 +172,7 @@ class Collisions::Encoder {
     if (collisions_.ranges_.is_exact(id)) return true;
     if (is_short(node.type)) return false;
     if (node.op != Op::convert) return is_signed(node.type);
-    return !collisions_.facts_[node[0]].comes_from_load &&
+    return !collisions_.facts_[node[0]].origins.data &&
            (is_signed(node.type) || collisions_.ranges_[node[0]].low >= 0);
   }
 
@@ -247,8 +270,37 @@ class Collisions::Encoder {
         return divide(*fixed == 1 ? with_same_parity(node[0], item) : value(node[0], item),
                       *fixed + 1, false)
             .rest;
+      case Op::bit_xor: {
+        const Polynomial left = value(node[0], item);
+        const Polynomial right = value(node[1], item);
+        const bool mask_is_first = is_shared(collisions_.facts_[node[0]].original);
+        return mask_is_first ? partner(right, left) : partner(left, right);
+      }
       default: return std::nullopt;
     }
+  }
+
+  struct Pairing {
+    Polynomial index;
+    Polynomial mask;
+    Polynomial partner;
+  };
+
+  /// `index ^ mask`, of which it is known only that one mask pairs all indices off.
+  Polynomial partner(const Polynomial& index, const Polynomial& mask) {
+    is_faithful_ = false;
+    const Polynomial result = unknown();
+    const auto both_or_neither = [&](const Polynomial& of_index, const Polynomial& of_result) {
+      assume(either(both(equal(index, of_index), equal(result, of_result)),
+                    both(different(index, of_index), different(result, of_result))));
+    };
+    for (const Pairing& known : pairings_) {
+      if (known.mask != mask) continue;
+      both_or_neither(known.index, known.partner);
+      both_or_neither(known.partner, known.index);
+    }
+    pairings_.push_back({index, mask, result});
+    return result;
   }
 
   Polynomial with_same_parity(Id id, Item item) {
@@ -317,7 +369,9 @@ class Collisions::Encoder {
   std::vector<Alternatives> choices_;
   std::map<std::pair<Id, Item>, Polynomial> values_;
   std::vector<Division> divisions_;
+  std::vector<Pairing> pairings_;
   Id next_unknown_{};
+  int assumed_free_ = 0;
   int nodes_left_ = max_encoded_nodes;
   /// Nothing that could rule out a collision has been left out of the system.
   bool is_faithful_ = true;
@@ -327,6 +381,7 @@ Collisions::Collisions(const Ranges& ranges)
     : ranges_{ranges}, kernel_{ranges.kernel()}, barriers_{kernel_}, facts_(kernel_.nodes.size()) {
   if (kernel_.has_groups()) uniformity_.emplace(kernel_);
   find_values();
+  find_origins();
   find_guards();
 }
 
@@ -348,23 +403,54 @@ void Collisions::find_values() {
     }
     const bool reads_input = node.op == Op::load && kernel_[kernel_.array_of(id)].is_read_only();
     const auto is_invariant = [this](Id operand) { return facts_[operand].is_invariant; };
-    const auto is_loaded = [this](Id operand) { return facts_[operand].comes_from_load; };
-    facts = {
-        id, (is_pure(node.op) || reads_input) && std::ranges::all_of(node.operands(), is_invariant),
-        node.op == Op::load
-            ? kernel_[kernel_.array_of(id)].role != Role::table || is_loaded(node[0])
-            : node.op != Op::index && node.op != Op::atomic &&
-                  std::ranges::any_of(node.operands(), is_loaded)};
-    if (node.op == Op::assign) {
-      last_assignment[node[0]] = id;
-      facts_[node[0]].comes_from_load = facts.comes_from_load;
-    }
+    facts = {id, (is_pure(node.op) || reads_input) &&
+                     std::ranges::all_of(node.operands(), is_invariant)};
+    if (node.op == Op::assign) last_assignment[node[0]] = id;
     if (is_loop(node.op)) last_loop = id;
     if (node.op == Op::read)
       node.bits = static_cast<u64>(std::max(last_assignment[node[0]], last_loop));
     if (!is_pure(node.op) && !reads_input && node.op != Op::read) continue;
     for (Id& slot : node.slots) slot = slot == Id::none ? slot : facts_[slot].original;
     facts.original = seen.try_emplace(ValueKey{node}, id).first->second;
+  }
+}
+
+void Collisions::find_origins() {
+  // What decides whether a branch is taken, or when a loop ends.
+  PerNode<Origins> deciders(kernel_.nodes.size());
+  // A counter takes the same values however soon its loop ends, but its last value depends on that.
+  PerNode<Id> last_loop(kernel_.nodes.size(), Id::none);
+  // The second round brings what a loop assigns back to its start.
+  for (int round = 0; round < 2; ++round) {
+    for (const Id id : kernel_.nodes.keys()) {
+      const Node& node = kernel_[id];
+      Origins& origins = facts_[id].origins;
+      if (node.op == Op::index) {
+        origins.group = node.axis() == Axis::group;
+        continue;
+      }
+      for (const Id operand : node.operands()) origins.add(facts_[operand].origins);
+      if (is_access(node.op) && kernel_[kernel_.array_of(id)].role != Role::table)
+        origins.data = true;
+      if (node.op == Op::if_) deciders[id] = deciders[node.end] = origins;
+      if (node.op == Op::break_unless) deciders[kernel_.loop_around(id)].add(origins);
+      if (node.op == Op::break_) deciders[kernel_.loop_around(id)].add(deciders[node.scope]);
+      if (node.op == Op::variable) last_loop[id] = Id::none;
+      if (node.op == Op::read && last_loop[node[0]] != Id::none &&
+          id > kernel_[last_loop[node[0]]].end)
+        origins.add(deciders[last_loop[node[0]]]);
+      if (node.op != Op::assign) continue;
+
+      Origins& variable = facts_[node[0]].origins;
+      variable.add(origins);
+      last_loop[node[0]] = Id::none;
+      for (Id scope = node.scope; scope != Id::none && scope > node[0];
+           scope = kernel_[scope].scope) {
+        if (!is_loop(kernel_[scope].op)) variable.add(deciders[scope]);
+        if (is_loop(kernel_[scope].op) && last_loop[node[0]] == Id::none)
+          last_loop[node[0]] = scope;
+      }
+    }
   }
 }
 

@@ -15,7 +15,12 @@ bool is_plain_load(const Node& node) { return node.op == Op::load && !node.is_me
 /// variables and arrays.
 class Dependents {
  public:
-  enum class Through : bool { values, values_and_branches };
+  enum class Through : bool {
+    /// These include the branches that decide what a variable holds.
+    values,
+    /// A node also depends on every branch that leads to it.
+    values_and_branches
+  };
 
   Dependents(const KernelData& kernel, std::span<const Id> sources, Through through)
       : kernel_{kernel},
@@ -49,8 +54,12 @@ class Dependents {
     Id& source = sources_[id];
     for (const Id operand : node.operands()) source = std::min(source, sources_[operand]);
     if (is_plain_load(node)) source = std::min(source, arrays_[kernel_.array_of(id)]);
-    if (follows_branches_ && !is_pure(node.op)) {
-      for (Id scope = node.scope; scope != Id::none; scope = kernel_[scope].scope)
+    const Id target = is_jump(node.op)        ? target_of_jump(id)
+                      : node.op == Op::assign ? node[0]
+                                              : Id::none;
+    if (follows_branches_ ? !is_pure(node.op) : target != Id::none) {
+      for (Id scope = node.scope; scope != Id::none && (follows_branches_ || scope > target);
+           scope = kernel_[scope].scope)
         source = std::min({source, sources_[scope], skips_[scope]});
     }
     if (source == Id::none) return;
@@ -58,12 +67,13 @@ class Dependents {
     if (node.op == Op::if_ && kernel_[node.end].op == Op::else_) sources_[node.end] = source;
     if (node.op == Op::assign) note(sources_[node[0]], source);
     if (node.op == Op::store) note(arrays_[kernel_.array_of(id)], source);
-    if (is_jump(node.op)) {
-      note(skips_[node.op == Op::return_ ? kernel_.launch
-                  : node.op == Op::leave ? node[0]
-                                         : kernel_.loop_around(id)],
-           source);
-    }
+    if (is_jump(node.op)) note(skips_[target], source);
+  }
+
+  [[nodiscard]] Id target_of_jump(Id jump) const {
+    const Node& node = kernel_[jump];
+    if (node.op == Op::return_) return kernel_.launch;
+    return node.op == Op::leave ? node[0] : kernel_.loop_around(jump);
   }
 
   const KernelData& kernel_;
@@ -158,11 +168,18 @@ class RaceFinder {
 
   /// The store, and the load that it depends on.
   std::pair<Id, Id> dependent_store(const ArrayEffects& array, std::span<const Id> loads) {
-    const std::vector<Id> stores = those(kernel_, array, overwrites);
+    std::vector<Id> stores = those(kernel_, array, overwrites);
     if (loads.empty() || stores.empty()) return {Id::none, Id::none};
     const Dependents dependents{kernel_, loads, Dependents::Through::values_and_branches};
+    std::erase_if(stores, [&](Id store) { return dependents[store] == Id::none; });
+    if (stores.empty()) return {Id::none, Id::none};
+    // Items may race to set a flag: all store one value, at a place that the race has not chosen.
+    const Dependents places{kernel_, loads, Dependents::Through::values};
+    const Id flag = kernel_[stores.front()][1];
     for (const Id store : stores) {
-      if (dependents[store] != Id::none && !collisions().is_invariant(kernel_[store][1]))
+      const Id value = kernel_[store][1];
+      if (!collisions().is_invariant(value) || !collisions().are_equal(value, flag) ||
+          places[kernel_[store][0]] != Id::none)
         return {store, dependents[store]};
     }
     return {Id::none, Id::none};
@@ -172,7 +189,7 @@ class RaceFinder {
     if (loads.empty()) return Id::none;
     const Dependents dependents{kernel_, loads, Dependents::Through::values};
     for (const Id id : kernel_.body()) {
-      if (is_plain_store(kernel_[id]) && kernel_[kernel_.array_of(id)].role != Role::private_ &&
+      if (overwrites(kernel_[id]) && kernel_[kernel_.array_of(id)].role != Role::private_ &&
           dependents[kernel_[id][0]] != Id::none)
         return id;
     }

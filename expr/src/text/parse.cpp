@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <unordered_set>
 
-#include <algorithm>
 #include "fetchop/expr/text.hpp"
 #include "translator.hpp"
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
-#include <functional>
 #include "fetchop/expr/kernel.hpp"
 
 namespace fetchop {

@@ -27,6 +27,10 @@ class Collisions {
   /// Whether the value is the same in every item, each time that it is computed.
   [[nodiscard]] bool is_invariant(Id value) const { return facts_[value].is_invariant; }
 
+  [[nodiscard]] bool are_equal(Id one, Id other) const {
+    return facts_[one].original == facts_[other].original;
+  }
+
  private:
   class Encoder;
 
@@ -36,15 +40,23 @@ class Collisions {
     bool truth;
     std::optional<std::size_t> outer;
   };
+  /// What a value may depend on, through operands, variables and the branches that assign those.
+  struct Origins {
+    bool data = false;
+    bool group = false;
+
+    void add(Origins other) { *this = {data || other.data, group || other.group}; }
+  };
   struct Facts {
     /// The first node that surely has the same value.
     Id original = Id::none;
     bool is_invariant = false;
-    bool comes_from_load = false;
+    Origins origins{};
     std::optional<std::size_t> guard{};
   };
 
   void find_values();
+  void find_origins();
   void find_guards();
   [[nodiscard]] Collision of_pair(Id one, Id other) const;
 
