@@ -20,7 +20,8 @@ class CheckInserter {
         variant_{variant},
         narrow_{variant.narrow},
         ranges_{kernel_, narrow_ ? narrow_limit : max_extent},
-        rewriter_{kernel_} {}
+        rewriter_{kernel_},
+        overflow_{rewriter_, ranges_} {}
 
   Kernel run() {
     return rewriter_.run([this](Id id) { return rewrite(id); });
@@ -80,7 +81,7 @@ class CheckInserter {
     if (!checked_.emplace(index, extent).second) return;
     checked_order_.emplace_back(index, extent);
     const bool is_proven = is_within(index, extent);
-    check_for_overflow(rewriter_, ranges_, index, is_proven, subject);
+    overflow_.check_index(index, is_proven, subject);
     if (is_proven) return;
     // These strategies take only arrays within the narrow limit, and narrow checks vectorise
     // better.
@@ -98,8 +99,7 @@ class CheckInserter {
             address[at], array.extents[at],
             {at < array.rank() ? FaultKind::index : FaultKind::component, address.symbol, at});
       } else if (!counts_row(address)) {
-        check_for_overflow(rewriter_, ranges_, address[1], false,
-                           {FaultKind::row_index, address.symbol, at});
+        overflow_.check_index(address[1], false, {FaultKind::row_index, address.symbol, at});
         const Val length{rewriter_.ir(),
                          rewriter_.ir().row_length(address.symbol, image(address[0]))};
         check_index(image(address[1]), length, {FaultKind::row_index, address.symbol, at}, narrow_);
@@ -157,7 +157,10 @@ class CheckInserter {
   std::optional<Id> rewrite(Id id) {
     const Node& old = kernel_[id];
     Node node = rewriter_.translated(id);
-    if (!analysis_.options.unchecked) check_node(old, node);
+    if (!analysis_.options.unchecked) {
+      overflow_.track(id);
+      check_node(old, node);
+    }
     track_scopes(id);
     if (old.op == Op::bounded || old.op == Op::stop_grad) return node[0];
     if (old.op <= Op::shl || old.op == Op::mod || old.op == Op::for_)
@@ -172,6 +175,7 @@ class CheckInserter {
   bool narrow_;
   Ranges ranges_;
   Rewriter rewriter_;
+  IndexOverflow overflow_;
   /// Each is at least 0 at the current node.
   std::vector<Polynomial> facts_;
   /// The pairs of index and extent that are known to be in range at the current node.

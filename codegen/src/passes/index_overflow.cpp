@@ -5,13 +5,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <set>
 
 namespace fetchop {
 namespace {
 
 /// What lies deeper in an index is taken as it is.
 constexpr int max_depth = 200;
+/// Choices within choices may multiply, so only so many are followed.
+constexpr int max_choices = 6;
 
 /// Bounds on a value in unlimited arithmetic.
 struct Reach {
@@ -21,24 +23,49 @@ struct Reach {
   [[nodiscard]] bool is_within(double size) const { return low >= -size && high < size; }
 };
 
-class OverflowChecker {
- public:
-  OverflowChecker(Rewriter& rewriter, const Ranges& ranges, CheckSubject subject)
-      : rewriter_{rewriter}, ranges_{ranges}, kernel_{ranges.kernel()}, subject_{subject} {
-    subject_.kind = FaultKind::index_overflow;
-  }
+bool is_step(const KernelData& kernel, const Node& node) {
+  if (node.type != Scalar::i32 && node.type != Scalar::i64) return false;
+  if (node.op == Op::convert)
+    return node.type == Scalar::i64 && kernel[node[0]].type == Scalar::i32;
+  return node.op == Op::add || node.op == Op::sub || node.op == Op::mul || node.op == Op::neg;
+}
 
-  void run(Id index, bool is_proven_in_range) {
-    const Term& whole = term(index, 0);
+/// The values that a choice or a `bounded` may pass on unchanged.
+std::span<const Id> passed_on(const Node& node) {
+  if (node.op == Op::select) return node.operands().subspan(1);
+  return node.operands().first(node.op == Op::bounded ? 1 : 0);
+}
+
+/// One expression of `+ - *`.
+class Arithmetic {
+ public:
+  Arithmetic(Rewriter& rewriter, const Ranges& ranges, Id result, bool is_proven_in_range)
+      : rewriter_{rewriter}, ranges_{ranges}, kernel_{ranges.kernel()}, result_{result} {
+    const Term& whole = term(result, 0);
     if (!whole.may_wrap_in_i32 && is_proven_in_range) return;
     // A value this close to the type's range comes out negative if it wraps at all.
-    const bool stays_near = kernel_[index].type == Scalar::i32 && whole.reach.low >= -0x1p31 &&
+    const bool stays_near = kernel_[result].type == Scalar::i32 && whole.reach.low >= -0x1p31 &&
                             whole.reach.high < 0x1p32;
-    const bool compares = whole.may_wrap_in_i32 && !stays_near;
+    compares_ = whole.may_wrap_in_i32 && !stays_near;
     checks_steps_ = !whole.reach.is_within(0x1p64 - 0x1p50);
-    if (!compares && !checks_steps_) return;
-    const Val wide = in_i64(index, true);
-    if (compares) require(wide.equals(image(index).to(Scalar::i64)));
+  }
+
+  [[nodiscard]] bool may_wrap() const { return compares_ || checks_steps_; }
+
+  /// The values that go into it.
+  [[nodiscard]] std::vector<Id> inputs() const {
+    std::vector<Id> found;
+    for (const auto& [id, own] : terms_) {
+      if (!own.is_step && is_signed(kernel_[id].type)) found.push_back(id);
+    }
+    return found;
+  }
+
+  void require_unwrapped(const std::function<void(Val)>& require) {
+    if (!may_wrap()) return;
+    require_ = require;
+    const Val wide = in_i64(result_, true);
+    if (compares_) require(wide.equals(image(result_).to(Scalar::i64)));
   }
 
  private:
@@ -52,24 +79,12 @@ class OverflowChecker {
 
   Val image(Id id) { return {rewriter_.ir(), rewriter_[id]}; }
 
-  void require(Val condition) {
-    const Val nothing = integer(rewriter_.ir(), 0, Scalar::i32);
-    check(condition, subject_, nothing, nothing);
-  }
-
-  [[nodiscard]] bool is_step(const Node& node) const {
-    if (node.type != Scalar::i32 && node.type != Scalar::i64) return false;
-    if (node.op == Op::convert)
-      return node.type == Scalar::i64 && kernel_[node[0]].type == Scalar::i32;
-    return node.op == Op::add || node.op == Op::sub || node.op == Op::mul || node.op == Op::neg;
-  }
-
   const Term& term(Id id, int depth) {
     if (const auto known = terms_.find(id); known != terms_.end()) return known->second;
     const Node& node = kernel_[id];
     Term result{{static_cast<double>(ranges_[id].low), static_cast<double>(ranges_[id].high)}};
     // The host has checked what is marked as exact.
-    if (!is_step(node) || node.exact || depth == max_depth) return terms_[id] = result;
+    if (!is_step(kernel_, node) || node.exact || depth == max_depth) return terms_[id] = result;
 
     const Term& a = term(node[0], depth + 1);
     const Term& b = node[1] == Id::none ? a : term(node[1], depth + 1);
@@ -116,29 +131,134 @@ class OverflowChecker {
   void check_step(Op op, Val a, Val b, Val result) {
     if (op != Op::mul) {
       const Val has_left_sign_of_a = a ^ result;
-      return require((has_left_sign_of_a & (op == Op::add ? b ^ result : a ^ b)) >= 0);
+      return require_((has_left_sign_of_a & (op == Op::add ? b ^ result : a ^ b)) >= 0);
     }
     // The high half of a product is slow, and two numbers of 32 bits cannot need it.
     const Val sizes = a.bits() | b.bits();
     when(sizes > std::numeric_limits<i32>::max(), [&] {
       const Val high_half = a.wrapping(Op::mul_hi, b);
-      require(high_half.equals(result >> 63));
+      require_(high_half.equals(result >> 63));
     });
   }
 
   Rewriter& rewriter_;
   const Ranges& ranges_;
   const KernelData& kernel_;
-  CheckSubject subject_;
+  Id result_;
+  std::function<void(Val)> require_;
   std::map<Id, Term> terms_;
+  bool compares_ = false;
   bool checks_steps_ = false;
 };
 
 }  // namespace
 
-void check_for_overflow(Rewriter& rewriter, const Ranges& ranges, Id index, bool is_proven_in_range,
-                        CheckSubject subject) {
-  OverflowChecker{rewriter, ranges, subject}.run(index, is_proven_in_range);
+IndexOverflow::IndexOverflow(Rewriter& rewriter, const Ranges& ranges)
+    : rewriter_{rewriter}, ranges_{ranges}, kernel_{ranges.kernel()} {
+  find_carriers();
+}
+
+void IndexOverflow::find_carriers() {
+  // What each variable is given, and each loop starts and ends at.
+  std::multimap<Id, Id> given;
+  std::vector<std::pair<Id, CheckSubject>> pending;
+  for (const Id id : kernel_.body()) {
+    const Node& node = kernel_[id];
+    if (node.op == Op::assign) given.emplace(node[0], node[1]);
+    if (node.op == Op::variable && node[0] != Id::none) given.emplace(id, node[0]);
+    if (node.op == Op::for_) given.insert({{id, node[0]}, {id, node[1]}});
+    for (std::size_t at = 0; node.op == Op::address && at < node.operands().size(); ++at)
+      pending.push_back({node[at], {FaultKind::index_overflow, node.symbol, at}});
+  }
+
+  std::map<Id, CheckSubject> reached;
+  PerNode<bool> is_seen(kernel_.nodes.size());
+  while (!pending.empty()) {
+    const auto [id, subject] = pending.back();
+    pending.pop_back();
+    const Node& node = kernel_[id];
+    if (is_seen[id] || !is_signed(node.type)) continue;
+    is_seen[id] = true;
+    for (const Id operand :
+         is_step(kernel_, node) || node.op == Op::read ? node.operands() : passed_on(node))
+      pending.emplace_back(operand, subject);
+    for (auto [entry, last] = given.equal_range(id); entry != last; ++entry) {
+      reached.emplace(id, subject);
+      pending.emplace_back(entry->second, subject);
+    }
+  }
+
+  for (std::size_t before = 1; std::exchange(before, carriers_.size()) != carriers_.size();) {
+    for (const auto& [carrier, value] : given) {
+      if (reached.contains(carrier) && !carriers_.contains(carrier) && may_wrap(value))
+        carriers_.insert(*reached.find(carrier));
+    }
+  }
+}
+
+bool IndexOverflow::may_wrap(Id value) const {
+  std::set<Id> seen;
+  for (std::vector<Id> pending{value}; !pending.empty();) {
+    const Arithmetic arithmetic{rewriter_, ranges_, pending.back(), false};
+    pending.pop_back();
+    if (arithmetic.may_wrap()) return true;
+    for (const Id input : arithmetic.inputs()) {
+      const Node& node = kernel_[input];
+      if (node.op == Op::read && carriers_.contains(node[0])) return true;
+      if (seen.insert(input).second)
+        std::ranges::copy(passed_on(node), std::back_inserter(pending));
+    }
+  }
+  return false;
+}
+
+void IndexOverflow::require_unwrapped(Id value, bool is_proven_in_range,
+                                      const Requirement& require) {
+  Arithmetic arithmetic{rewriter_, ranges_, value, is_proven_in_range};
+  arithmetic.require_unwrapped(require);
+  if (++depth_ <= max_choices) {
+    for (const Id input : arithmetic.inputs()) {
+      const Node& node = kernel_[input];
+      if (flags_when_read_.contains(input)) require(!flags_when_read_.at(input));
+      if (node.op == Op::bounded) require_unwrapped(node[0], false, require);
+      for (std::size_t side = 1; node.op == Op::select && side <= 2; ++side) {
+        if (!may_wrap(node[side])) continue;
+        const Val condition{rewriter_.ir(), rewriter_[node[0]]};
+        when(side == 1 ? condition : !condition,
+             [&] { require_unwrapped(node[side], false, require); });
+      }
+    }
+  }
+  --depth_;
+}
+
+void IndexOverflow::track(Id id) {
+  const Node& node = kernel_[id];
+  const Id carrier = node.op == Op::read || node.op == Op::assign ? node[0] : id;
+  if (!carriers_.contains(carrier)) return;
+  if (node.op == Op::for_) {
+    // A bound that has wrapped gives the wrong trips, even if they are none.
+    check_index(node[0], false, carriers_.at(id));
+    return check_index(node[1], false, carriers_.at(id));
+  }
+  if (node.op == Op::read) {
+    flags_when_read_.emplace(id, flags_.at(carrier).get());
+    return;
+  }
+  const Val no = truth(rewriter_.ir(), false);
+  if (node.op == Op::variable) flags_[id] = Cell::variable("has_wrapped", no);
+  const Cell& flag = flags_.at(carrier);
+  if (node.op == Op::assign) flag.set(no);
+  if (const Id value = node[node.op == Op::assign ? 1 : 0]; value != Id::none)
+    require_unwrapped(value, false, [&](Val holds) { flag.set(flag.get() | !holds); });
+}
+
+void IndexOverflow::check_index(Id index, bool is_proven_in_range, CheckSubject subject) {
+  subject.kind = FaultKind::index_overflow;
+  require_unwrapped(index, is_proven_in_range, [&](Val holds) {
+    const Val nothing = integer(rewriter_.ir(), 0, Scalar::i32);
+    check(holds, subject, nothing, nothing);
+  });
 }
 
 }  // namespace fetchop
