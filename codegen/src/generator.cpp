@@ -49,7 +49,7 @@ Plan Generator::plan(const Variant& variant) const {
     stage.code = lower_atomics(stage.code, analysis.target);
     if (analysis.target.cuts_loops_short) stage.code = detect_cut_loops(stage.code, plan);
     stage.code = describe_checks(stage.code, plan);
-    if (!analysis.has_barrier) stage.code = batch_checks(stage.code);
+    if (analysis.target.is_cpu() && !analysis.has_barrier) stage.code = batch_checks(stage.code);
     stage.code = lower_faults(stage.code, analysis.target, plan);
     stage.code = close_barrier_regions(stage.code);
     stage.code = lower_arithmetic(*stage.code);

@@ -72,6 +72,17 @@ __constant int fetchop_constant = 1;
 void $(void) { (void)*(volatile __constant int *)&fetchop_constant; })");
 }
 
+std::string Helpers::note_failure() {
+  return add("note",
+             R"(// Keeps the first failure. Inlined hundreds of times, it would be slow to compile.
+__attribute__((noinline)) void $(long *record, long index, long extent, bool holds, long site) {
+  if (holds || record[0] != 0) return;
+  record[0] = site;
+  record[1] = index;
+  record[2] = extent;
+})");
+}
+
 std::string Helpers::report_fault() {
   return add("fault", R"(// Keeps the first fault, for the host to read after the launch.
 void $(__global ulong *record, ulong index, ulong extent, ulong item, uint site) {

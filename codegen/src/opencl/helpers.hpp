@@ -13,6 +13,10 @@ namespace fetchop {
 /// result to a shorter float is then the same as rounding once.
 inline constexpr u8 round_to_odd = 1;
 
+/// The `detail` of a `report` into private memory, whose operands are [record, index, extent,
+/// condition, site]. It does nothing if the condition holds.
+inline constexpr u8 notes_failure = 1;
+
 /// The small functions and the extensions that a program's kernels have asked for. Each member
 /// returns the function's name.
 class Helpers {
@@ -26,6 +30,8 @@ class Helpers {
   std::string prefetch();
   std::string map_constants();
   std::string report_fault();
+
+  std::string note_failure();
   // vendor_helpers.cpp
   std::string float_add(Scalar type, std::string_view space);
   std::string subgroup(Collective collective, Scalar type);

@@ -384,7 +384,9 @@ class CPrinter final : public Listing {
       case Op::report: {
         std::vector<std::string> fields;
         for (const Id operand : node.operands()) fields.push_back(loose(operand).text);
-        return line(fmt::format("{}(&{});", helpers_.report_fault(), fmt::join(fields, ", ")));
+        const std::string helper =
+            node.detail == notes_failure ? helpers_.note_failure() : helpers_.report_fault();
+        return line(fmt::format("{}(&{});", helper, fmt::join(fields, ", ")));
       }
       default: return print_end(id);
     }

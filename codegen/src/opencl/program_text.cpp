@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+
 #include "names.hpp"
 #include "printer.hpp"
 #include "strategies/tiles.hpp"

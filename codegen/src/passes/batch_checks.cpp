@@ -1,27 +1,28 @@
-// A check only notes its failure. Until the batch ends, loads go to the start of their buffer once
-// anything has failed, and writes are skipped.
+// LLVM takes quadratic time over the comparisons and exits of many checks, but cannot see into a
+// call. So a check becomes a call that only notes its failure. Until the batch ends, loads go to
+// the start of their buffer once anything has failed, and writes are skipped.
 //
-//   check(j < n); let x = a[j];      notes[failed ? spare : 0] = (site, j, n);
-//                                    failed = failed || !(j < n);
-//                                    let x = a[failed ? 0 : j];
+//   check(j < n); let x = a[j];      note(&failure, j, n, j < n, site);
+//                                    let x = a[failure[0] != 0 ? 0 : j];
 //                                    ...
-//                                    check(!failed) with notes[0];
+//                                    check(failure[0] == 0) with what was noted;
 
 #include <algorithm>
 
 #include "emit_check.hpp"
 #include "fetchop/expr/rewriter.hpp"
+#include "opencl/helpers.hpp"
 #include "passes.hpp"
 
 namespace fetchop {
 namespace {
 
 /// With fewer, a branch for each check compiles quickly enough, and runs faster.
-constexpr std::ptrdiff_t min_checks = 100;
+constexpr std::ptrdiff_t min_checks = 200;
 constexpr int checks_in_batch = 32;
 
-/// The operands of a check that differ within a batch: its index, extent and site.
-constexpr std::array<std::size_t, 3> noted_operands{1, 2, 4};
+/// The operands of a check that differ within a batch: its site, index and extent.
+constexpr std::array<std::size_t, 3> noted_operands{4, 1, 2};
 constexpr std::size_t item_operand = 3;
 
 class CheckBatcher {
@@ -35,7 +36,7 @@ class CheckBatcher {
 
   Kernel run() {
     notes_ = ir_.add_symbol("failure", Role::private_, Type{Scalar::i64});
-    const Id size = ir_.literal(2 * noted_operands.size(), Scalar::i64);
+    const Id size = ir_.literal(noted_operands.size(), Scalar::i64);
     ir_.edit(notes_).extents = {size};
     return rewriter_.run([this](Id id) { return rewrite(id); });
   }
@@ -47,12 +48,16 @@ class CheckBatcher {
     Id item = Id::none;
   };
 
+  Cell note(std::size_t at) {
+    return Cell::at(notes_, integer(ir_, static_cast<i64>(at), Scalar::i32));
+  }
+  Val has_failed() { return note(0).get().differs(0); }
+
   void end_batch() {
     if (std::exchange(batch_.checks, 0) == 0) return;
-    Node check = Node::make(Op::check, Scalar::none, {!failed_.get()});
+    Node check = Node::make(Op::check, Scalar::none, {!has_failed()});
     for (std::size_t at = 0; at < noted_operands.size(); ++at)
-      check.slots[noted_operands[at]] =
-          Cell::at(notes_, integer(ir_, static_cast<i64>(at), Scalar::i32)).get();
+      check.slots[noted_operands[at]] = note(at).get();
     check.slots[item_operand] = rewriter_[batch_.item];
     ir_.append(check);
   }
@@ -67,13 +72,10 @@ class CheckBatcher {
     if (must_exit) return std::nullopt;
 
     const std::vector<Val> operands = operands_of(ir_, rewriter_.translated(id));
-    const Val had_failed = failed_.get();
-    const Val spare = integer(ir_, noted_operands.size(), Scalar::i32);
-    const Val first = had_failed.pick(spare, 0);
-    for (std::size_t at = 0; at < noted_operands.size(); ++at)
-      Cell::at(notes_, first + static_cast<i64>(at))
-          .set(operands[noted_operands[at]].to(Scalar::i64));
-    failed_.set(had_failed | !operands[0]);
+    Node call = Node::make(Op::report, Scalar::none,
+                           {note(0).place(), operands[1], operands[2], operands[0], operands[4]});
+    call.detail = notes_failure;
+    ir_.append(call);
     batch_ = {batch_.checks + 1, old[item_operand]};
     return Id::none;
   }
@@ -96,11 +98,11 @@ class CheckBatcher {
     if (is_read(node.op)) {
       Node address = ir_.kernel()[node[0]];
       const Val index{ir_, address[0]};
-      address.slots[0] = failed_.get().pick(index.like(0), index);
+      address.slots[0] = has_failed().pick(index.like(0), index);
       node.slots[0] = ir_.append(address);
       return ir_.append(node);
     }
-    when(!failed_.get(), [&] { ir_.append(node); });
+    when(!has_failed(), [&] { ir_.append(node); });
     return Id::none;
   }
 
@@ -109,7 +111,7 @@ class CheckBatcher {
     if (id < kernel_.body().first) return std::nullopt;
     if (id == kernel_.body().first) {
       ir_.declare(notes_, Hint::uninitialised);
-      failed_ = Cell::variable("has_failed", truth(ir_, false));
+      note(0).set(integer(ir_, 0, Scalar::i64));
     }
     if (node.op == Op::check) return add_to_batch(id);
     if (node.op == Op::if_ || node.op == Op::else_ ||
@@ -133,10 +135,8 @@ class CheckBatcher {
   PerNode<bool> is_used_;
   Rewriter rewriter_;
   IrBuilder& ir_;
-  /// The noted operands of the first check to fail, or else of the latest, and room for those of
-  /// later checks.
+  /// The noted operands of the first check to fail.
   SymbolId notes_ = SymbolId::none;
-  Cell failed_;
   Batch batch_;
   std::vector<Branch> outer_batches_;
 };

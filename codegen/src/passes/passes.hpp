@@ -26,8 +26,7 @@ Kernel detect_cut_loops(const Kernel& kernel, const Plan& plan);
 /// Adds the checks' sites to the plan, and gives each check the numbers of its item and its site.
 Kernel describe_checks(const Kernel& kernel, Plan& plan);
 
-/// In a stage with very many checks, lets each few dozen share one way out. Compilers take time
-/// that grows with the square of the exits.
+/// In a stage with very many checks, makes each a call, and lets a few dozen share one way out.
 Kernel batch_checks(const Kernel& kernel);
 
 /// Turns each `check` into a report and a way out that strands no lane at a barrier.
