@@ -136,11 +136,13 @@ Forms::Forms(const Kernel& kernel, const Target& target, const CompileOptions& o
 }
 
 const Analysis& Forms::unshadowed(const PerSymbol<Layout>& layouts) const {
-  // An exact sum must get each operand as it is.
-  const auto is_exact = [&](SymbolId array) {
-    return layouts[array].exact || (written.options.reproducible && !layouts[array].distinct);
+  // An exact sum must get each operand as it is, and another argument may read the same cell.
+  const auto needs_each_update = [&](SymbolId array) {
+    const Layout& layout = layouts[array];
+    return layout.exact || layout.overlaps || (written.options.reproducible && !layout.distinct);
   };
-  return with_loop_sums_ && std::ranges::none_of(loop_sums_, is_exact) ? *with_loop_sums_ : written;
+  return with_loop_sums_ && std::ranges::none_of(loop_sums_, needs_each_update) ? *with_loop_sums_
+                                                                                : written;
 }
 
 const PerSymbol<Shadowing>& Forms::shadows_for_order(const PerSymbol<Layout>& layouts) const {

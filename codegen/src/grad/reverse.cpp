@@ -10,6 +10,7 @@
 #include "fetchop/expr/term.hpp"
 #include "needs.hpp"
 #include "slopes.hpp"
+#include "sums/compensation.hpp"
 
 namespace fetchop {
 namespace {
@@ -24,7 +25,11 @@ class Reverser {
         kernel_{problem.kernel},
         planner_{problem},
         rewriter_{kernel_},
-        ir_{rewriter_.ir()} {
+        ir_{rewriter_.ir()},
+        is_assigned_(kernel_.nodes.size()) {
+    for (const Node& node : kernel_.nodes) {
+      if (node.op == Op::assign) is_assigned_[node[0]] = true;
+    }
     rewriter_.replay_prelude();
     rewriter_.replay({kernel_.launch, kernel_.body().first});
   }
@@ -120,7 +125,24 @@ class Reverser {
     std::optional<Val> value{};
     /// Takes over once a branch or loop adds to the sum.
     std::optional<Cell> variable{};
+    /// For Kahan's summation, where a loop may add so often that an `f32` would drift.
+    std::optional<Cell> excess{};
   };
+
+  [[nodiscard]] bool may_repeat_often(Id id, Id outermost) const {
+    constexpr i64 few = 1 << 10;
+    i64 times = 1;
+    for (Id loop = kernel_.loop_around(id); loop != Id::none && loop >= outermost && times <= few;
+         loop = kernel_.loop_around(loop)) {
+      const Node& node = kernel_[loop];
+      const auto begin = node.op == Op::for_ ? kernel_.integer(node[0]) : std::nullopt;
+      const auto end = node.op == Op::for_ ? kernel_.integer(node[1]) : std::nullopt;
+      if (!begin || !end || std::min(*begin, *end) < -few || std::max(*begin, *end) > few)
+        return true;
+      times *= std::abs(*end - *begin);
+    }
+    return times > few;
+  }
 
   static Val widened(Val value) {
     return is_float(value.type()) ? value.to(promoted(value.type())) : value;
@@ -142,6 +164,7 @@ class Reverser {
     if (id == Id::none || !problem_.active[id]) return;
     gradient = gradient.to(promoted(kernel_[id].type));
     Sum& sum = sums_[id];
+    if (sum.variable && sum.excess) return add_compensated(*sum.variable, *sum.excess, gradient);
     if (sum.variable) return sum.variable->set(sum.variable->get() + gradient);
     sum.value = sum.value ? *sum.value + gradient : gradient;
   }
@@ -179,7 +202,12 @@ class Reverser {
     for (const Id inner : Keys<Id>{id, kernel_.statement_end(id)}) {
       if (opens_scope(kernel_[inner].op) || !planner_.has_work(inner)) continue;
       for (const Id operand : kernel_[inner].operands()) {
-        if (operand < id && problem_.active[operand]) in_variable(operand);
+        if (operand >= id || !problem_.active[operand]) continue;
+        const bool is_narrow = in_variable(operand).type() == Scalar::f32;
+        // The gradient of a variable that is assigned starts anew each time.
+        if (is_narrow && !sums_[operand].excess && !is_assigned_[operand] &&
+            may_repeat_often(inner, id))
+          sums_[operand].excess = Cell::variable("excess", zero_for(operand));
       }
     }
     ir_.at(kernel_[id].position);
@@ -316,6 +344,7 @@ class Reverser {
   Planner planner_;
   Rewriter rewriter_;
   IrBuilder& ir_;
+  PerNode<bool> is_assigned_;
   std::map<Id, Sum> sums_;
 };
 

@@ -12,6 +12,9 @@ constexpr double few_operands = 16;
 /// This many `f64` cells stay in a core's nearest caches, and so cost nothing.
 constexpr i64 max_wide_cells = 1 << 13;
 
+/// Up to this many, copies in `f64` cost less than spilling from `f32` does.
+constexpr i64 max_wide_copy_cells = 1 << 16;
+
 bool keeps_copies(Strategy strategy) {
   return strategy == Strategy::private_copies || strategy == Strategy::local_copies;
 }
@@ -36,7 +39,7 @@ Summation choose_summation(const Case& subject, Strategy strategy) {
   if (strategy == Strategy::registers)
     return analysis.has_cheap_doubles() ? Summation::wide : Summation::compensated;
   if (strategy == Strategy::private_copies && analysis.has_cheap_doubles() &&
-      subject.cells() <= max_wide_cells)
+      subject.cells() <= max_wide_copy_cells)
     return Summation::wide;
 
   double operands = subject.workload.arrays[subject.array].most_operands;

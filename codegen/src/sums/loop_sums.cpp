@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compensation.hpp"
+#include "fetchop/expr/analysis/barriers.hpp"
 #include "fetchop/expr/rewriter.hpp"
 
 namespace fetchop {
@@ -23,20 +24,34 @@ PerNode<bool> find_escapes(const KernelData& kernel) {
   return escapes;
 }
 
+bool adds(const Node& node) {
+  return node.op == Op::atomic && info(node.atomic()).family == Family::sum;
+}
+
+bool suits(const Analysis& analysis, SymbolId array) {
+  const Scalar type = analysis.kernel[array].type.scalar;
+  const ArrayEffects& effects = analysis.effects[array];
+  if (!is_float(type) || type == Scalar::f64 || effects.used_old_value != Id::none) return false;
+  // In reproducible mode, a cell that items share gets an exact sum.
+  if (analysis.options.reproducible && !effects.owned) return false;
+  // A reduction of short floats has wide accumulators, and is then rounded only once.
+  return type == Scalar::f32 || !analysis.is_narrow_sum(array);
+}
+
 class LoopSummer {
  public:
   explicit LoopSummer(const Analysis& analysis)
       : kernel_{analysis.kernel},
+        effects_{analysis.effects},
+        barriers_{kernel_},
         // The bits of a reproducible result must not depend on the device.
         is_wide_{analysis.has_cheap_doubles() && !analysis.options.reproducible},
         escapes_{find_escapes(kernel_)} {
     for (const SymbolId array : kernel_.symbols.keys()) {
-      // In reproducible mode, a cell that items share gets an exact sum.
-      if (!analysis.is_narrow_sum(array) || kernel_[array].type.scalar != Scalar::f32 ||
-          (analysis.options.reproducible && !analysis.effects[array].owned))
-        continue;
+      if (!suits(analysis, array)) continue;
       const std::size_t earlier = loops_.size();
       for (const Id site : analysis.effects[array].accesses) {
+        if (!adds(kernel_[site])) continue;
         if (const Id loop = outermost_loop_with_one_cell(site); loop != Id::none)
           loops_[site] = loop;
       }
@@ -66,9 +81,19 @@ class LoopSummer {
     Id found = Id::none;
     for (Id loop = kernel_.loop_around(site); loop != Id::none && loop > latest_index;
          loop = kernel_.loop_around(loop)) {
+      if (is_observed_in(loop, kernel_.array_of(site))) break;
       if (!escapes_[loop] && !unrolled_trips(kernel_, loop)) found = loop;
     }
     return found;
+  }
+
+  /// Whether anything in the loop may see the sum before it is complete.
+  [[nodiscard]] bool is_observed_in(Id loop, SymbolId array) const {
+    if (effects_[array].is_reduction() && kernel_[array].is_global()) return false;
+    const auto is_observer = [&](Id access) {
+      return access > loop && access < kernel_[loop].end && !adds(kernel_[access]);
+    };
+    return barriers_.any_inside(loop) || std::ranges::any_of(effects_[array].accesses, is_observer);
   }
 
   std::optional<Id> rewrite(Rewriter& rewriter, Id id) {
@@ -100,13 +125,15 @@ class LoopSummer {
       ir.at(kernel_[entry.first].position);
       when(total.is_used.get(), [&] {
         const Cell cell{ir, rewriter.copy(kernel_[entry.first][0])};
-        cell.atomic(AtomicOp::add, {total.sum.get().to(Scalar::f32)});
+        cell.atomic(AtomicOp::add, {total.sum.get().to(cell.type())});
       });
     }
     return image;
   }
 
   const KernelData& kernel_;
+  const PerSymbol<ArrayEffects>& effects_;
+  Barriers barriers_;
   bool is_wide_;
   PerNode<bool> escapes_;
   /// By atomic: the loop that it is taken out of.

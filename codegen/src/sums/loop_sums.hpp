@@ -4,8 +4,8 @@
 
 namespace fetchop {
 
-/// Where a loop keeps adding to one `f32` cell, it adds to a variable that does not drift, and the
-/// cell gets one update after the loop.
+/// Where a loop keeps adding to one cell of `f32` or less, it adds to a variable that does not
+/// drift, and the cell gets one update after the loop.
 ///
 ///   for e in a..b { y[r] += x[e]; }    var total: f64 = -0.0;
 ///                                      for e in a..b { total += f64(x[e]); }

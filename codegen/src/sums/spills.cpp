@@ -1,10 +1,10 @@
 #include "spills.hpp"
 
 #include <algorithm>
-#include <map>
-
 #include <bit>
+#include <map>
 #include <set>
+
 #include "fetchop/expr/rewriter.hpp"
 
 namespace fetchop {
