@@ -1,8 +1,9 @@
 #include "choice.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
-#include <fmt/format.h>
 #include "strategies/strategies.hpp"
 #include "strategies/tiles.hpp"
 #include "sums/accuracy.hpp"

@@ -70,8 +70,12 @@ TEST(Choice, SaysWhatStoodInTheWay) {
               HasSubstr("not private: two kinds of update do not commute (line 3)"));
   EXPECT_THAT(explain(scatter("sums[keys[i]] += 1;\nother[i] = sums[0];"), Target::gpu()),
               HasSubstr("not local: the kernel also reads the array (line 3)"));
-  EXPECT_THAT(explain(scatter(), Target::cpu(), {.scratch_bytes = 1000}),
+  EXPECT_THAT(explain(scatter(), Target::cpu(), {.scratch_bytes = 10'000}),
               HasSubstr("not private: the copies would exceed the scratch budget"));
+  EXPECT_THAT(
+      message_of<CapabilityError>(
+          [] { explain(scatter(), Target::cpu(), {.scratch_bytes = 1000}); }),
+      HasSubstr("an accurate sum into 'sums' needs 9216 bytes of scratch, but the budget is 1000"));
 }
 
 TEST(Choice, EveryLayoutGetsCopiesWhereADenseArrayDoes) {
@@ -87,9 +91,11 @@ TEST(Choice, EveryLayoutGetsCopiesWhereADenseArrayDoes) {
 }
 
 TEST(Choice, ManySizesShareOneSource) {
+  const Kernel count =
+      parse_kernel(over_n("in keys: i32[n], out counts: u32[bins]", "counts[keys[i]] += 1;"));
   for (const Target& target : {Target::cpu(), Target::gpu()}) {
-    EXPECT_EQ(generate(scatter(), target, {}, sized(1 << 20, 10)).source(),
-              generate(scatter(), target, {}, sized(12'345'678, 4096)).source());
+    EXPECT_EQ(generate(count, target, {}, sized(1 << 20, 10)).source(),
+              generate(count, target, {}, sized(12'345'678, 4096)).source());
   }
 }
 

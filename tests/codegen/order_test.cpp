@@ -37,7 +37,7 @@ TEST(Order, ExplainSaysWhetherAndWhyTheResultDependsOnIt) {
                       Target::cpu()),
               HasSubstr("order: the result does not depend on the order of items\n"));
   EXPECT_THAT(
-      explain(with_body("a[keys[i]] = x[i];"), Target::cpu(), {.reproducible = true}),
+      explain(with_body("a[keys[i]] = x[i];"), Target::cpu()),
       HasSubstr("unless stores collide\n  k.fop:2: two items may store to one cell of 'a'"));
 }
 

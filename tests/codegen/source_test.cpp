@@ -142,6 +142,9 @@ TEST(Source, IsTheSameUnderACommaLocaleAndHoldsNoDouble) {
   const std::locale before = std::locale::global(std::locale{"de_DE"});
   EXPECT_EQ(std::to_string(0.5), "0,500000");
   EXPECT_EQ(direct_source(text), plain);
+  // Pitfall: the host program's state. This locale groups digits too.
+  EXPECT_THAT(direct_source(over_n("out a: i32[n]", "for j in 0..2000 { a[i] += j; }")),
+              HasSubstr("2000"));
   std::locale::global(before);
   fs::remove_all(locales);
   EXPECT_THAT(plain, AllOf(HasSubstr("0.33333334f"), HasSubstr("1234.5f"), Not(HasSubstr("double")),

@@ -156,18 +156,17 @@ Val Limbs::rounded() const {
 
   const Val infinity = constant(ir_, Constant::from_real(real_, HUGE_VAL)).bits().to(Scalar::u64);
   const Val sign_bit = infinity.like(1) << (bits_of(real_) - 1);
-  const Cell bits = Cell::variable("bits", infinity.like(0));
-  when(leading.upper.get().differs(0), [&] {
-    const Val magnitude = magnitude_bits(leading).at_most(infinity);
-    bits.set(magnitude | (sign.bits() & sign_bit));
-  });
+  const Val magnitude = magnitude_bits(leading).at_most(infinity);
+  // PoCL 6 aborts as it compiles a branch or a select round the magnitude, so zero is masked.
+  const Val unless_zero = leading.upper.get().differs(0).to(Scalar::u64).wrapping(Op::neg);
+  const Val bits = ((magnitude | (sign.bits() & sign_bit)) & unless_zero).named("bits");
 
   const auto has = [&](Special kind) { return limb(format_.limb_of(kind)).get().differs(0); };
   const Val has_infinity = has(Special::infinity);
   const Val has_minus_infinity = has(Special::minus_infinity);
   const Val has_nan = has(Special::nan);
   const Val quiet_nan = infinity | (i64{1} << (format_.precision - 2));
-  const Val below = has_minus_infinity.pick(infinity | sign_bit, bits.get());
+  const Val below = has_minus_infinity.pick(infinity | sign_bit, bits);
   const Val ordered = has_infinity.pick(infinity, below);
   const Val is_nan = has_nan | (has_infinity & has_minus_infinity);
   return is_nan.pick(quiet_nan, ordered).to(unsigned_of(real_)).as(real_);

@@ -41,7 +41,8 @@ class BlockLoop final : public CoreLoop {
     for (const auto& [array, tactic] : tactics) {
       if (is_staged_) tactic->prepare_staging();
     }
-    for (const Id read : is_staged_ ? body.unrepeatable_reads() : std::vector<Id>{})
+    for (const Id id : kernel_.body()) defers_checks_ |= is_staged_ && kernel_[id].op == Op::check;
+    for (const Id read : defers_checks_ ? body.unrepeatable_reads() : std::vector<Id>{})
       kept_reads_[read] = frame.declare("kept", Role::private_, kernel_[read].type, staged_items);
     if (watched_ > 0) repeating_ = Cell::variable("repeating", truth(frame.ir(), false));
   }
@@ -105,7 +106,7 @@ class BlockLoop final : public CoreLoop {
     if (!is_blocked_) return each_item(begin, end, Step::Mode::plain, body_.whole());
     IrBuilder& ir = frame_.ir();
     const Val blocks_end = (end - (end - begin) % block_items()).named("blocks_end");
-    if (is_staged_) {
+    if (defers_checks_) {
       failed_block_ = Cell::variable("failed_block", frame_.number(-1));
       blocks_done_ = ir.name(ir.begin_block(), "blocks_done");
     }
@@ -114,7 +115,7 @@ class BlockLoop final : public CoreLoop {
     } else {
       blocks(begin, blocks_end, Step::Mode::plain);
     }
-    if (is_staged_) {
+    if (defers_checks_) {
       ir.end();
       when(failed_block_.get() >= 0, [&] { report_fault_in(failed_block_.get()); });
     }
@@ -145,15 +146,18 @@ class BlockLoop final : public CoreLoop {
       prefetch(block, staged_items);
       Body::Part part = body_.whole();
       part.kept_reads = kept_reads_;
-      part.failed_checks = Cell::variable("failed", integer(frame_.ir(), 0, Scalar::u32));
+      if (defers_checks_)
+        part.failed_checks = Cell::variable("failed", integer(frame_.ir(), 0, Scalar::u32));
       count(
           "place", frame_.number(staged_items),
           [&](Val place) { item(block + place, {place, Step::Mode::staging}, part); },
           Hint::vectorise);
-      when(part.failed_checks->get().differs(0), [&] {
-        failed_block_.set(block);
-        frame_.ir().leave(blocks_done_);
-      });
+      if (defers_checks_) {
+        when(part.failed_checks->get().differs(0), [&] {
+          failed_block_.set(block);
+          frame_.ir().leave(blocks_done_);
+        });
+      }
       std::vector<Tactic*> waiting;
       for (const auto& [array, tactic] : tactics_) {
         if (mode != Step::Mode::repeating || !tactic->commit_repeating())
@@ -198,6 +202,8 @@ class BlockLoop final : public CoreLoop {
   /// At least where keys repeat.
   bool is_staged_ = false;
   bool stages_plain_ = false;
+  /// A staged block has checks, whose failure is noticed only at its end.
+  bool defers_checks_ = false;
   /// The updates an item whose changes of cell are counted.
   i64 watched_ = 0;
   Cell changes_;

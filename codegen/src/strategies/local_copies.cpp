@@ -5,6 +5,7 @@
 // same items, each keeping the updates that fall in its window.
 
 #include <bit>
+
 #include "copies.hpp"
 #include "lane_scatter.hpp"
 #include "tiles.hpp"

@@ -39,60 +39,51 @@ void byte_counts_main(__global const uchar *restrict bytes,
   const long begin = min(group * chunk, n);
   const long end = min(begin + chunk, n);
   const long blocks_end = end - (end - begin) % 64;
-  long rest = blocks_end;
-  {
-    for (long stretch = begin; stretch < blocks_end; stretch += 4096) {
-      const long stretch_end = min(stretch + 4096, blocks_end);
-      const long sample_end = repeating ? stretch_end : stretch + 64;
-      changes = 0;
-      for (long block = stretch; block < sample_end; block += 64) {
-        fetchop_prefetch(&bytes[block + 512]);
-        uint failed = 0;
-        #pragma unroll 1
-        for (long place = 0; place < 64; ++place) {
-          const long i = block + place;
-          counts_cells[place] = (uint)bytes[i];
-        }
-        if (failed != 0) {
-          rest = block;
-          goto blocks_done;
-        }
-        uint strays = 0;
-        #pragma unroll 1
-        for (long place = 0; place < 64; ++place) {
-          strays |= (uint)(counts_cells[place] != (uint)counts_cell);
-        }
-        if (strays == 0) {
-          #pragma unroll 1
-          for (long place = 0; place < 64; ++place) {
-            counts_run += 1;
-          }
-        } else {
-          for (long place = 0; place < 64; ++place) {
-            const uint counts_cells_place = counts_cells[place];
-            if (counts_cells_place != (uint)counts_cell) {
-              (counts_copies + counts_copy)[counts_cell] += counts_run;
-              counts_cell = (long)counts_cells_place;
-              counts_run = 0;
-              changes += 1;
-            }
-            counts_run += 1;
-          }
-        }
+  for (long stretch = begin; stretch < blocks_end; stretch += 4096) {
+    const long stretch_end = min(stretch + 4096, blocks_end);
+    const long sample_end = repeating ? stretch_end : stretch + 64;
+    changes = 0;
+    for (long block = stretch; block < sample_end; block += 64) {
+      fetchop_prefetch(&bytes[block + 512]);
+      #pragma unroll 1
+      for (long place = 0; place < 64; ++place) {
+        const long i = block + place;
+        counts_cells[place] = (uint)bytes[i];
       }
-      repeating = changes * 32 <= sample_end - stretch;
-      for (long block = sample_end; block < stretch_end; block += 16) {
-        fetchop_prefetch(&bytes[block + 512]);
-        #pragma unroll
-        for (long place = 0; place < 16; ++place) {
-          const long i = block + place;
-          (counts_copies + counts_copy)[bytes[i]] += 1;
+      uint strays = 0;
+      #pragma unroll 1
+      for (long place = 0; place < 64; ++place) {
+        strays |= (uint)(counts_cells[place] != (uint)counts_cell);
+      }
+      if (strays == 0) {
+        #pragma unroll 1
+        for (long place = 0; place < 64; ++place) {
+          counts_run += 1;
+        }
+      } else {
+        for (long place = 0; place < 64; ++place) {
+          const uint counts_cells_place = counts_cells[place];
+          if (counts_cells_place != (uint)counts_cell) {
+            (counts_copies + counts_copy)[counts_cell] += counts_run;
+            counts_cell = (long)counts_cells_place;
+            counts_run = 0;
+            changes += 1;
+          }
+          counts_run += 1;
         }
       }
     }
+    repeating = changes * 32 <= sample_end - stretch;
+    for (long block = sample_end; block < stretch_end; block += 16) {
+      fetchop_prefetch(&bytes[block + 512]);
+      #pragma unroll
+      for (long place = 0; place < 16; ++place) {
+        const long i = block + place;
+        (counts_copies + counts_copy)[bytes[i]] += 1;
+      }
+    }
   }
-  blocks_done:;
-  for (long i = rest; i < end; ++i) {
+  for (long i = blocks_end; i < end; ++i) {
     (counts_copies + counts_copy)[bytes[i]] += 1;
   }
   (counts_copies + counts_copy)[counts_cell] += counts_run;

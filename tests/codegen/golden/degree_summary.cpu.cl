@@ -48,44 +48,35 @@ void degree_summary_main(__global const uint *restrict out_degree,
   const long begin = min(group * chunk, nodes);
   const long end = min(begin + chunk, nodes);
   const long blocks_end = end - (end - begin) % 64;
-  long rest = blocks_end;
-  {
-    for (long block = begin; block < blocks_end; block += 64) {
-      const long t1 = block + 512;
-      fetchop_prefetch(&out_degree[t1]);
-      const long t2 = t1 + 16;
-      fetchop_prefetch(&out_degree[t2]);
-      const long t3 = t1 + 32;
-      fetchop_prefetch(&out_degree[t3]);
-      const long t4 = t1 + 48;
-      fetchop_prefetch(&out_degree[t4]);
-      fetchop_prefetch(&in_degree[t1]);
-      fetchop_prefetch(&in_degree[t2]);
-      fetchop_prefetch(&in_degree[t3]);
-      fetchop_prefetch(&in_degree[t4]);
-      uint failed = 0;
-      #pragma unroll 1
-      for (long place = 0; place < 64; ++place) {
-        const long v = block + place;
-        largest_partial[place] = max(largest_partial[place], out_degree[v]);
-        largest_partial_1[place] = max(largest_partial_1[place], in_degree[v]);
-        if (out_degree[v] + in_degree[v] > 0) {
-          connected_partial[place] += 1;
-        }
+  for (long block = begin; block < blocks_end; block += 64) {
+    const long t1 = block + 512;
+    fetchop_prefetch(&out_degree[t1]);
+    const long t2 = t1 + 16;
+    fetchop_prefetch(&out_degree[t2]);
+    const long t3 = t1 + 32;
+    fetchop_prefetch(&out_degree[t3]);
+    const long t4 = t1 + 48;
+    fetchop_prefetch(&out_degree[t4]);
+    fetchop_prefetch(&in_degree[t1]);
+    fetchop_prefetch(&in_degree[t2]);
+    fetchop_prefetch(&in_degree[t3]);
+    fetchop_prefetch(&in_degree[t4]);
+    #pragma unroll 1
+    for (long place = 0; place < 64; ++place) {
+      const long v = block + place;
+      largest_partial[place] = max(largest_partial[place], out_degree[v]);
+      largest_partial_1[place] = max(largest_partial_1[place], in_degree[v]);
+      if (out_degree[v] + in_degree[v] > 0) {
+        connected_partial[place] += 1;
       }
-      if (failed != 0) {
-        rest = block;
-        goto blocks_done;
-      }
-      for (long part = 0; part < 64; part += 16) {
-        #pragma unroll
-        for (long place = 0; place < 16; ++place) {
-        }
+    }
+    for (long part = 0; part < 64; part += 16) {
+      #pragma unroll
+      for (long place = 0; place < 16; ++place) {
       }
     }
   }
-  blocks_done:;
-  for (long v = rest; v < end; ++v) {
+  for (long v = blocks_end; v < end; ++v) {
     largest_partial[0] = max(largest_partial[0], out_degree[v]);
     largest_partial_1[0] = max(largest_partial_1[0], in_degree[v]);
     if (out_degree[v] + in_degree[v] > 0) {

@@ -4,29 +4,27 @@
 // Beside the kernel's own parameters and extents, the stages take:
 //   groups = min(max(n, 1), 8)
 //   sums_pitch = (bins + 31) / 32 * 32 + 32
-//   sums_copies: scratch, float[groups * sums_pitch]
+//   sums_copies: scratch, double[groups * sums_pitch]
 //   largest_pitch = (bins + 31) / 32 * 32 + 32
 //   largest_copies: scratch, int[groups * sums_pitch]
 //   fill_groups = min((max(1, n) + 8191) / 8192, 32)
 //   merge_groups = min((bins + 8191) / 8192, 32)
-//   fault: uint[6], zeroed; its first word stays 0 unless a check fails
-//   first_site = 1
+//   fault: ulong[4], zeroed; its first word stays 0 unless a check fails
+//   fault_offset = 0
 // Enqueue in this order, and skip a stage that has no groups:
 //   tally_fill: global size fill_groups * 1, local size 1
 //   tally_main: global size groups * 1, local size 1
 //   tally_merge: global size merge_groups * 1, local size 1
 
 #pragma OPENCL FP_CONTRACT OFF
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
-// Keeps the first fault, for the host to read.
-void fetchop_fault(volatile __global uint *record, uint site, ulong index, ulong extent) {
-  if (atomic_xchg(record, 1u) != 0u) return;
-  record[1] = (uint)index;
-  record[2] = (uint)(index >> 32);
-  record[3] = (uint)extent;
-  record[4] = (uint)(extent >> 32);
-  mem_fence(CLK_GLOBAL_MEM_FENCE);
-  record[5] = site;
+// Keeps the first fault, for the host to read after the launch.
+void fetchop_fault(__global ulong *record, ulong index, ulong extent, ulong item, uint site) {
+  if (atomic_cmpxchg((volatile __global uint *)record, 0u, site) != 0u) return;
+  record[1] = index;
+  record[2] = extent;
+  record[3] = item;
 }
 
 // A masked load is 50 times slower from a page that was never read.
@@ -78,18 +76,18 @@ void tally_main(__global const int *restrict keys,
                 const long bins,
                 const long groups,
                 const long sums_pitch,
-                __global float *restrict sums_copies,
+                __global double *restrict sums_copies,
                 const long largest_pitch,
                 __global int *restrict largest_copies,
-                __global uint *restrict fault,
-                const uint first_site) {
+                __global ulong *restrict fault,
+                const uint fault_offset) {
   if (get_local_id(0) != 0) return;  // never, but PoCL 7 needs it
   fetchop_map_constants();
   const long group = (long)get_group_id(0);
   const long t = bins + 32;
   const long sums_copy = group * sums_pitch;
   for (long cell = 0; cell < t; ++cell) {
-    (sums_copies + sums_copy)[cell] = -0.0f;
+    (sums_copies + sums_copy)[cell] = -0.0;
   }
   const long largest_copy = group * largest_pitch;
   for (long cell = 0; cell < t; ++cell) {
@@ -115,10 +113,10 @@ void tally_main(__global const int *restrict keys,
         const int k = keys[i];
         const float w = weights[i];
         if ((uint)k >= (uint)bins) {
-          fetchop_fault(fault, first_site, k, bins);
+          fetchop_fault(&fault[fault_offset], k, bins, i, 1);
           return;
         }
-        (sums_copies + sums_copy)[(uint)k] += w;
+        (sums_copies + sums_copy)[(uint)k] += (double)w;
         const int t1 = as_int(w);
         const uint t2 = (uint)(t1 ^ ((t1 >> 31) & 2147483647)) + 8388607;
         const int largest_copies_at = (largest_copies + largest_copy)[(uint)k];
@@ -138,10 +136,10 @@ void tally_main(__global const int *restrict keys,
         const int k = keys[i];
         const float w = weights[i];
         if ((uint)k >= (uint)bins) {
-          fetchop_fault(fault, first_site, k, bins);
+          fetchop_fault(&fault[fault_offset], k, bins, i, 1);
           return;
         }
-        (sums_copies + sums_copy)[(uint)k] += w;
+        (sums_copies + sums_copy)[(uint)k] += (double)w;
         const int t4 = as_int(w);
         const uint t5 = (uint)(t4 ^ ((t4 >> 31) & 2147483647)) + 8388607;
         const int largest_copies_at = (largest_copies + largest_copy)[(uint)k];
@@ -193,7 +191,7 @@ void tally_main(__global const int *restrict keys,
         const long i = first + (long)popcount(~t11 & t12);
         count_next = t13 + 1;
         if ((ulong)t13 >= (ulong)n) {
-          fetchop_fault(fault, first_site + 1, t13, n);
+          fetchop_fault(&fault[fault_offset], t13, n, i, 2);
           return;
         }
         heavy[t13] = i;
@@ -208,7 +206,7 @@ void tally_merge(__global float *restrict sums,
                  const long bins,
                  const long groups,
                  const long sums_pitch,
-                 __global float *restrict sums_copies,
+                 __global double *restrict sums_copies,
                  const long largest_pitch,
                  __global int *restrict largest_copies,
                  const long merge_groups) {
@@ -219,11 +217,11 @@ void tally_merge(__global float *restrict sums,
   const long begin = min(group * chunk, bins);
   const long end = min(begin + chunk, bins);
   for (long cell = begin; cell < end; ++cell) {
-    float total = sums_copies[cell];
+    double total = sums_copies[cell];
     for (long copy = 1; copy < groups; ++copy) {
       total += (sums_copies + copy * sums_pitch)[cell];
     }
-    sums[cell] = as_uint(total) != 0x80000000u ? 0.0f + total : 0.0f;
+    sums[cell] = as_ulong(total) != 0x8000000000000000ul ? (float)(0.0 + total) : 0.0f;
   }
   for (long cell = begin; cell < end; ++cell) {
     int total = largest_copies[cell];

@@ -3,6 +3,7 @@
 // This variant is for sizes at which sums fits in sums_tile.
 // This variant is for sizes at which largest fits in largest_tile.
 // This variant is for sizes at which count fits in count_tile.
+// This variant is accurate for sizes at which an accumulator of sums takes few operands.
 //
 // Beside the kernel's own parameters and extents, the stages take:
 //   groups = min(max((n + 4095) / 4096, 1), 432)
@@ -14,8 +15,8 @@
 //   largest_replicas = 1 << (31 - clz(min(3754 / max(bins, 1), 32)))
 //   fill_groups = (max(1, n) + 255) / 256
 //   merge_groups = (bins + 255) / 256
-//   fault: uint[6], zeroed; its first word stays 0 unless a check fails
-//   first_site = 1
+//   fault: ulong[4], zeroed; its first word stays 0 unless a check fails
+//   fault_offset = 0
 // Enqueue in this order, and skip a stage that has no groups:
 //   tally_fill: global size fill_groups * 256, local size 256
 //   tally_main: global size groups * 256, local size 256
@@ -29,15 +30,12 @@ float fetchop_add_local_f32(__local float *cell, float value) {
   return old;
 }
 
-// Keeps the first fault, for the host to read.
-void fetchop_fault(volatile __global uint *record, uint site, ulong index, ulong extent) {
-  if (atomic_xchg(record, 1u) != 0u) return;
-  record[1] = (uint)index;
-  record[2] = (uint)(index >> 32);
-  record[3] = (uint)extent;
-  record[4] = (uint)(extent >> 32);
-  mem_fence(CLK_GLOBAL_MEM_FENCE);
-  record[5] = site;
+// Keeps the first fault, for the host to read after the launch.
+void fetchop_fault(__global ulong *record, ulong index, ulong extent, ulong item, uint site) {
+  if (atomic_cmpxchg((volatile __global uint *)record, 0u, site) != 0u) return;
+  record[1] = index;
+  record[2] = extent;
+  record[3] = item;
 }
 
 // NaN loses to a number, and -0 is below +0.
@@ -118,8 +116,8 @@ void tally_main(__global const int *restrict keys,
                 const int largest_pitch,
                 __global int *restrict largest_copies,
                 const int largest_replicas,
-                __global uint *restrict fault,
-                const uint first_site) {
+                __global ulong *restrict fault,
+                const uint fault_offset) {
   const int lane = (int)get_local_id(0);
   const int group = (int)get_group_id(0);
   __local float sums_tile[3754];
@@ -194,7 +192,7 @@ void tally_main(__global const int *restrict keys,
           const int k = keys_ahead[place];
           const float w = weights_ahead_1[place];
           if ((uint)k >= (uint)bins) {
-            fetchop_fault(fault, first_site, k, (long)bins);
+            fetchop_fault(&fault[fault_offset], k, (long)bins, i, 1);
             goto fetchop_done162;
           }
           sums_cell = k;
@@ -205,7 +203,7 @@ void tally_main(__global const int *restrict keys,
           if (w > limit) {
             const uint old = atomic_add(&count_tile[0], 1u);
             if (old >= (uint)n) {
-              fetchop_fault(fault, first_site + 1, old, (long)n);
+              fetchop_fault(&fault[fault_offset], old, (long)n, i, 2);
               goto fetchop_done162;
             }
             heavy[old] = (long)i;

@@ -10,23 +10,20 @@
 //   sums_list_limit: the extent that the list indexes
 //   groups = (n + 255) / 256
 //   fill_groups = (max(max(bins, 1), n) + 255) / 256
-//   fault: uint[6], zeroed; its first word stays 0 unless a check fails
-//   first_site = 1
+//   fault: ulong[4], zeroed; its first word stays 0 unless a check fails
+//   fault_offset = 0
 // Enqueue in this order, and skip a stage that has no groups:
 //   tally_fill: global size fill_groups * 256, local size 256
 //   tally_main: global size groups * 256, local size 256
 
 #pragma OPENCL FP_CONTRACT OFF
 
-// Keeps the first fault, for the host to read.
-void fetchop_fault(volatile __global uint *record, uint site, ulong index, ulong extent) {
-  if (atomic_xchg(record, 1u) != 0u) return;
-  record[1] = (uint)index;
-  record[2] = (uint)(index >> 32);
-  record[3] = (uint)extent;
-  record[4] = (uint)(extent >> 32);
-  mem_fence(CLK_GLOBAL_MEM_FENCE);
-  record[5] = site;
+// Keeps the first fault, for the host to read after the launch.
+void fetchop_fault(__global ulong *record, ulong index, ulong extent, ulong item, uint site) {
+  if (atomic_cmpxchg((volatile __global uint *)record, 0u, site) != 0u) return;
+  record[1] = index;
+  record[2] = extent;
+  record[3] = item;
 }
 
 // NaN loses to a number, and -0 is below +0.
@@ -47,8 +44,8 @@ void tally_fill(__global float *restrict sums,
                 __global const int *restrict sums_list,
                 const int sums_list_offset,
                 const int sums_list_limit,
-                __global uint *restrict fault,
-                const uint first_site) {
+                __global ulong *restrict fault,
+                const uint fault_offset) {
   const int group = (int)get_group_id(0);
   const int lane = (int)get_local_id(0);
   const int at = group * 256 + lane;
@@ -56,7 +53,7 @@ void tally_fill(__global float *restrict sums,
   if (t) {
     const int sums_list_at = sums_list[at + sums_list_offset];
     if ((uint)sums_list_at >= (uint)sums_list_limit) {
-      fetchop_fault(fault, first_site, sums_list_at, sums_list_limit);
+      fetchop_fault(&fault[fault_offset], sums_list_at, sums_list_limit, -1, 1);
       return;
     }
     sums[sums_offset + sums_list_at * sums_stride] = 0.0f;
@@ -88,8 +85,8 @@ void tally_main(__global const int *restrict keys,
                 __global const int *restrict sums_list,
                 const int sums_list_offset,
                 const int sums_list_limit,
-                __global uint *restrict fault,
-                const uint first_site) {
+                __global ulong *restrict fault,
+                const uint fault_offset) {
   const int group = (int)get_group_id(0);
   const int lane = (int)get_local_id(0);
   const int i = group * 256 + lane;
@@ -101,12 +98,12 @@ void tally_main(__global const int *restrict keys,
     const int k = keys[(int)keys_buckets[bucket + 1] + i];
     const float w = weights[i];
     if ((uint)k >= (uint)bins) {
-      fetchop_fault(fault, first_site + 1, k, (long)bins);
+      fetchop_fault(&fault[fault_offset], k, (long)bins, i, 2);
       return;
     }
     const int sums_list_at = sums_list[k + sums_list_offset];
     if ((uint)sums_list_at >= (uint)sums_list_limit) {
-      fetchop_fault(fault, first_site + 2, sums_list_at, sums_list_limit);
+      fetchop_fault(&fault[fault_offset], sums_list_at, sums_list_limit, i, 3);
       return;
     }
     const int t = sums_offset + sums_list_at * sums_stride;
@@ -135,7 +132,7 @@ void tally_main(__global const int *restrict keys,
     if (w > limit) {
       const uint old = atomic_inc(&count[0]);
       if (old >= (uint)n) {
-        fetchop_fault(fault, first_site + 3, old, (long)n);
+        fetchop_fault(&fault[fault_offset], old, (long)n, i, 4);
         return;
       }
       heavy[old] = (long)i;
