@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
+#include <atomic>
 #include <numeric>
+
 #include "fetchop/expr/analysis/effects.hpp"
 #include "fetchop/expr/text.hpp"
 
@@ -77,7 +78,9 @@ KernelData without_library_lines(KernelData kernel) {
 }  // namespace
 
 LaunchOptions enclosed(LaunchOptions options, Here call) {
+  static std::atomic<u64> launches = 0;
   if (options.enclosure.call.line == 0) options.enclosure.call = call;
+  options.enclosure.number = ++launches;
   return options;
 }
 

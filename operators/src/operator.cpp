@@ -2,8 +2,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-
 #include <numeric>
+
 #include "definition.hpp"
 #include "fetchop/runtime/chain.hpp"
 

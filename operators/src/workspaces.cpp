@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+
 #include "definition.hpp"
 
 namespace fetchop::detail {

@@ -16,15 +16,6 @@ void ArrayUses::add(const View& view, Usage usage) {
   }
 }
 
-std::vector<std::shared_ptr<History>> ArrayUses::adopted_histories() const {
-  std::vector<std::shared_ptr<History>> histories;
-  for (const Use& use : uses_) {
-    if (use.view->buffer->source == Buffer::Source::adopted)
-      histories.push_back(use.view->buffer->history);
-  }
-  return histories;
-}
-
 void ArrayUses::each_mutex(void (*action)(std::mutex&)) const {
   const History* previous = nullptr;
   for (const Use& use : uses_) {

@@ -30,7 +30,6 @@ class ArrayUses {
   };
 
   /// Of the buffers that the caller may adopt again after dropping the array.
-  [[nodiscard]] std::vector<std::shared_ptr<History>> adopted_histories() const;
 
  private:
   struct Use {

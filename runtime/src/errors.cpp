@@ -1,9 +1,10 @@
 #include "fetchop/runtime/errors.hpp"
 
 #include <fmt/format.h>
-
 #include <fmt/ranges.h>
+
 #include <cstdio>
+
 #include "opencl.hpp"
 
 namespace fetchop {

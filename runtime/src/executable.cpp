@@ -1,6 +1,7 @@
 #include "executable.hpp"
 
 #include <algorithm>
+
 #include "fetchop/expr/evaluate.hpp"
 
 namespace fetchop::detail {

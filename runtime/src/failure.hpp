@@ -25,7 +25,11 @@ class Witness {
 /// The fault of one launch, and who knows of it.
 class Failure {
  public:
-  explicit Failure(Fault fault) : fault_{std::move(fault)} {}
+  Failure(Fault fault, u64 enclosure) : fault_{std::move(fault)}, enclosure_{enclosure} {}
+
+  [[nodiscard]] bool is_within(u64 enclosure) const {
+    return enclosure != 0 && enclosure == enclosure_;
+  }
 
   const Fault& report_to(const std::shared_ptr<Witness>& witness);
   [[nodiscard]] bool is_reported() const;
@@ -34,6 +38,7 @@ class Failure {
 
  private:
   Fault fault_;
+  u64 enclosure_;
   mutable std::mutex mutex_;
   /// With the acceptances that each had made when it was first told.
   std::map<std::shared_ptr<Witness>, u64> witnesses_;

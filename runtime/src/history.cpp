@@ -15,21 +15,39 @@ class Registry {
     return *registry;
   }
 
-  std::shared_ptr<History> find_or_begin(cl_mem memory, bool is_new) {
+  std::shared_ptr<History> begin(cl_mem memory) {
     const std::scoped_lock lock{mutex_};
-    if (histories_.size() >= next_sweep_) {
-      std::erase_if(histories_, [](const auto& entry) { return entry.second.expired(); });
-      next_sweep_ = 2 * histories_.size() + 64;
+    if (made_.size() >= next_sweep_) {
+      std::erase_if(made_, [](const auto& entry) { return entry.second.expired(); });
+      next_sweep_ = 2 * made_.size() + 64;
     }
-    std::weak_ptr<History>& known = histories_[memory];
-    std::shared_ptr<History> history = is_new ? nullptr : known.lock();
-    if (!history) known = history = std::make_shared<History>();
+    auto history = std::make_shared<History>();
+    made_[memory] = history;
     return history;
   }
 
+  /// The caller may adopt it again at any time, so its history lasts for as long as it does.
+  std::shared_ptr<History> adopt(cl_mem memory) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto known = adopted_.find(memory); known != adopted_.end()) return known->second;
+    check(clSetMemObjectDestructorCallback(memory, forget, nullptr), "adopt a buffer");
+    const auto own = made_.find(memory);
+    const std::shared_ptr<History> history = own == made_.end() ? nullptr : own->second.lock();
+    return adopted_[memory] = history ? history : std::make_shared<History>();
+  }
+
  private:
+  static void CL_CALLBACK forget(cl_mem memory, void* /*data*/) {
+    Registry& registry = instance();
+    std::unique_lock lock{registry.mutex_};
+    const auto entry = registry.adopted_.extract(memory);
+    // Destroying the history calls the driver.
+    lock.unlock();
+  }
+
   std::mutex mutex_;
-  std::unordered_map<cl_mem, std::weak_ptr<History>> histories_;
+  std::unordered_map<cl_mem, std::weak_ptr<History>> made_;
+  std::unordered_map<cl_mem, std::shared_ptr<History>> adopted_;
   std::size_t next_sweep_ = 0;
 };
 
@@ -40,12 +58,10 @@ void add_once(Outcomes& launches, const std::shared_ptr<Outcome>& launch) {
 }  // namespace
 
 std::shared_ptr<History> History::begin(cl_mem memory) {
-  return Registry::instance().find_or_begin(memory, true);
+  return Registry::instance().begin(memory);
 }
 
-std::shared_ptr<History> History::of(cl_mem memory) {
-  return Registry::instance().find_or_begin(memory, false);
-}
+std::shared_ptr<History> History::of(cl_mem memory) { return Registry::instance().adopt(memory); }
 
 void History::find_dependences(const Footprint& bytes, Usage usage, u64 sequence,
                                Dependences& found) const {

@@ -4,17 +4,14 @@
 
 namespace fetchop::detail {
 
-void Ledger::add(std::shared_ptr<Outcome> launch, std::vector<std::shared_ptr<History>> adopted) {
+void Ledger::add(std::shared_ptr<Outcome> launch) {
   const std::scoped_lock lock{mutex_};
-  open_.push_back({std::move(launch), std::move(adopted)});
+  open_.push_back(std::move(launch));
 }
 
 Outcomes Ledger::open_launches() const {
   const std::scoped_lock lock{mutex_};
-  Outcomes launches;
-  launches.reserve(open_.size());
-  for (const Entry& entry : open_) launches.push_back(entry.launch);
-  return launches;
+  return open_;
 }
 
 void Ledger::tidy() {
@@ -34,10 +31,9 @@ void Ledger::settle() { retire(open_launches()); }
 void Ledger::retire(const Outcomes& launches) {
   Outcome::resolve(launches);
   const std::scoped_lock lock{mutex_};
-  std::erase_if(open_, [this](const Entry& entry) {
-    if (!entry.launch->is_resolved()) return false;
-    if (entry.launch->own_failure() || (!entry.launch->is_sound() && !entry.adopted.empty()))
-      unsound_.push_back(entry);
+  std::erase_if(open_, [this](const auto& launch) {
+    if (!launch->is_resolved()) return false;
+    if (launch->own_failure()) faulted_.push_back(launch);
     return true;
   });
   next_tidying_ = std::max(FaultPage::capacity, 2 * open_.size());
@@ -45,19 +41,13 @@ void Ledger::retire(const Outcomes& launches) {
 
 std::optional<Fault> Ledger::report_first_fault() {
   const std::scoped_lock lock{mutex_};
-  for (const Entry& entry : unsound_) {
-    if (const auto failure = entry.launch->own_failure())
-      return failure->report_to(Witness::this_thread());
-  }
-  return std::nullopt;
+  if (faulted_.empty()) return std::nullopt;
+  return faulted_.front()->own_failure()->report_to(Witness::this_thread());
 }
 
 void Ledger::clear_reported_faults() {
   const std::scoped_lock lock{mutex_};
-  std::erase_if(unsound_, [](const Entry& entry) {
-    const auto failure = entry.launch->own_failure();
-    return !failure || failure->is_reported();
-  });
+  std::erase_if(faulted_, [](const auto& launch) { return launch->own_failure()->is_reported(); });
 }
 
 void Ledger::close() noexcept {
@@ -70,9 +60,9 @@ void Ledger::close() noexcept {
   // A loop of bad launches should not flood the terminal.
   constexpr int max_printed = 10;
   int printed = 0;
-  for (const Entry& entry : unsound_) {
-    const auto failure = entry.launch->own_failure();
-    if (!failure || failure->is_reported()) continue;
+  for (const auto& launch : faulted_) {
+    const auto failure = launch->own_failure();
+    if (failure->is_reported()) continue;
     const Fault& fault = failure->report_to(std::make_shared<Witness>());
     if (++printed <= max_printed) print_unheard(fault, "nobody waited for this fault");
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "history.hpp"
+#include "outcome.hpp"
 
 namespace fetchop::detail {
 
@@ -12,8 +12,7 @@ class Ledger {
   Ledger& operator=(const Ledger&) = delete;
   ~Ledger() { close(); }
 
-  /// `adopted` is kept for as long as it has an order or a fault to pass on.
-  void add(std::shared_ptr<Outcome> launch, std::vector<std::shared_ptr<History>> adopted);
+  void add(std::shared_ptr<Outcome> launch);
   /// Now and then, looks at the launches that have ended, so that they do not pile up.
   void tidy();
   [[nodiscard]] Outcomes open_launches() const;
@@ -27,17 +26,12 @@ class Ledger {
   void close() noexcept;
 
  private:
-  struct Entry {
-    std::shared_ptr<Outcome> launch;
-    std::vector<std::shared_ptr<History>> adopted;
-  };
-
   void retire(const Outcomes& launches);
 
   mutable std::mutex mutex_;
   /// Both are in the order of launch.
-  std::vector<Entry> open_;
-  std::vector<Entry> unsound_;
+  Outcomes open_;
+  Outcomes faulted_;
   std::size_t next_tidying_ = FaultPage::capacity;
 };
 

@@ -13,6 +13,13 @@ constexpr std::chrono::milliseconds poll_interval{100};
 
 thread_local bool is_notifier_thread = false;
 
+/// Complete or cancelled. If the driver cannot say, the next poll asks again.
+bool is_over(cl_event event) {
+  cl_int status = CL_QUEUED;
+  clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  return status <= CL_COMPLETE;
+}
+
 }  // namespace
 
 Notifier& Notifier::instance() {
@@ -28,19 +35,33 @@ void Notifier::after(const cl::Event& event, const void* owner, std::function<vo
   if (!has_thread_) std::thread{[this] { serve(); }}.detach();
   has_thread_ = true;
   const std::uintptr_t number = next_number_++;
+  notices_.emplace(number, Notice{event, owner, nullptr});
   lock.unlock();
-  // For an event that has ended, the driver calls back at once, before the notice is there.
-  check(clSetEventCallback(event(), CL_COMPLETE, wake, std::bit_cast<void*>(number)),
-        "set a callback");
+  // For an event that has ended, most drivers call back at once, and Oclgrind never does.
+  const cl_int status =
+      clSetEventCallback(event(), CL_COMPLETE, wake, std::bit_cast<void*>(number));
+  const bool is_due = is_over(event());
   lock.lock();
-  notices_.emplace(number, Notice{event, owner, std::move(action)});
+  if (status != CL_SUCCESS) {
+    forget(number);
+    fail(status, "set a callback");
+  }
+  notices_.at(number).action = std::move(action);
+  if (is_due) due_.insert(number);
   has_work_.notify_one();
 }
 
-void CL_CALLBACK Notifier::wake(cl_event /*event*/, cl_int /*status*/, void* number) {
+void Notifier::forget(std::uintptr_t number) {
+  notices_.erase(number);
+  due_.erase(number);
+  has_served_.notify_all();
+}
+
+void CL_CALLBACK Notifier::wake(cl_event /*event*/, cl_int /*status*/, void* data) {
   Notifier& notifier = instance();
+  const auto number = std::bit_cast<std::uintptr_t>(data);
   const std::scoped_lock lock{notifier.mutex_};
-  notifier.due_.push_back(std::bit_cast<std::uintptr_t>(number));
+  if (notifier.notices_.contains(number)) notifier.due_.insert(number);
   notifier.has_work_.notify_one();
 }
 
@@ -49,17 +70,16 @@ void Notifier::serve() {
   std::unique_lock lock{mutex_};
   for (;;) {
     const auto due = std::ranges::find_if(
-        due_, [this](std::uintptr_t number) { return notices_.contains(number); });
+        due_, [this](std::uintptr_t number) { return notices_.at(number).action != nullptr; });
     if (due != due_.end()) {
       const std::uintptr_t number = *due;
-      due_.erase(due);
+
       std::function<void()> action = std::exchange(notices_.at(number).action, nullptr);
       lock.unlock();
       action();
       action = nullptr;
       lock.lock();
-      notices_.erase(number);
-      has_served_.notify_all();
+      forget(number);
     } else if (notices_.empty()) {
       has_work_.wait(lock);
     } else if (has_work_.wait_for(lock, poll_interval) == std::cv_status::timeout) {
@@ -70,17 +90,15 @@ void Notifier::serve() {
 
 void Notifier::find_cancelled(std::unique_lock<std::mutex>& lock) {
   std::vector<std::pair<std::uintptr_t, cl_event>> waiting;
-  for (const auto& [number, notice] : notices_) waiting.emplace_back(number, notice.event());
-  // A driver may hold an event's lock while it calls `wake`. Only this thread removes notices.
+  for (const auto& [number, notice] : notices_) {
+    if (notice.action) waiting.emplace_back(number, notice.event());
+  }
+  // A driver may hold an event's lock while it calls `wake`. Only this thread removes notices that
+  // have their action.
   lock.unlock();
-  std::erase_if(waiting, [](const auto& entry) {
-    cl_int status = CL_COMPLETE;
-    clGetEventInfo(entry.second, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
-                   nullptr);
-    return status >= CL_COMPLETE;
-  });
+  std::erase_if(waiting, [](const auto& entry) { return !is_over(entry.second); });
   lock.lock();
-  for (const auto& [number, event] : waiting) due_.push_back(number);
+  for (const auto& [number, event] : waiting) due_.insert(number);
 }
 
 void Notifier::wait_for_actions_of(const void* owner) {

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
+
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "opencl.hpp"
 
@@ -29,10 +30,12 @@ class Notifier {
   struct Notice {
     cl::Event event;
     const void* owner;
+    /// Empty until the driver has taken the callback, and while it runs.
     std::function<void()> action;
   };
 
-  static void CL_CALLBACK wake(cl_event event, cl_int status, void* number);
+  static void CL_CALLBACK wake(cl_event event, cl_int status, void* data);
+  void forget(std::uintptr_t number);
   [[noreturn]] void serve();
   void find_cancelled(std::unique_lock<std::mutex>& lock);
 
@@ -40,7 +43,7 @@ class Notifier {
   std::condition_variable has_work_;
   std::condition_variable has_served_;
   std::map<std::uintptr_t, Notice> notices_;
-  std::deque<std::uintptr_t> due_;
+  std::set<std::uintptr_t> due_;
   std::uintptr_t next_number_ = 0;
   bool has_thread_ = false;
   bool is_winding_down_ = false;

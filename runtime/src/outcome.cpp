@@ -83,7 +83,7 @@ void Outcome::conclude(const FaultRecord& record) {
   std::shared_ptr<Failure> own;
   if (record.site != 0) {
     checks_.slot.page->is_spoilt = true;
-    own = std::make_shared<Failure>(checks_.describe(record));
+    own = std::make_shared<Failure>(checks_.describe(record), checks_.enclosure);
   }
   for (const auto& source : sources_) {
     for (const auto& failure : source->failures_) {
@@ -93,6 +93,12 @@ void Outcome::conclude(const FaultRecord& record) {
   if (failures_.size() > max_inherited_failures)
     failures_.erase(failures_.begin(), failures_.end() - max_inherited_failures);
   has_own_failure_ = own != nullptr;
+  const auto cause = std::ranges::find_if(
+      failures_, [this](const auto& failure) { return failure->is_within(checks_.enclosure); });
+  if (own && cause != failures_.end()) {
+    own = *cause;
+    failures_.erase(cause);
+  }
   if (own) failures_.push_back(std::move(own));
   sources_.clear();
   checks_ = {};

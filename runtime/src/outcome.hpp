@@ -18,6 +18,8 @@ class Outcome {
   struct Checks {
     FaultSlot slot;
     std::function<Fault(const FaultRecord&)> describe;
+    /// `Enclosure::number`
+    u64 enclosure = 0;
   };
 
   /// `sequence` is the same for launches that run one after another anyway, and else 0.

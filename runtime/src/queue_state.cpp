@@ -144,7 +144,9 @@ Event QueueState::launch(const Kernel& kernel, std::span<const Argument> argumen
     const ArrayUses::Claim claim{binding.uses, sequence_};
     History::Dependences dependences = claim.dependences();
     const std::vector<cl_event> after = wait_list(options.wait_for, dependences.predecessors);
-    Outcome::Checks checks{code.plan().sites.empty() ? FaultSlot{} : fault_pages_.take(), {}};
+    Outcome::Checks checks{code.plan().sites.empty() ? FaultSlot{} : fault_pages_.take(),
+                           {},
+                           options.enclosure.number};
     is_first_launch = !code.has_run();
 
     // After an error too, the stages that were enqueued use the arrays and the scratch.
@@ -162,7 +164,7 @@ Event QueueState::launch(const Kernel& kernel, std::span<const Argument> argumen
       outcome = std::make_shared<Outcome>(std::move(last), sequence_, std::move(checks),
                                           std::move(dependences.sources));
       claim.record(outcome);
-      ledger_->add(outcome, binding.uses.adopted_histories());
+      ledger_->add(outcome);
     };
     try {
       code.enqueue(binding,
@@ -210,7 +212,7 @@ Event QueueState::enqueue(const std::function<void(cl_command_queue)>& commands,
     outcome = std::make_shared<Outcome>(std::move(marker), sequence_, Outcome::Checks{},
                                         std::move(dependences.sources));
     claim.record(outcome);
-    ledger_->add(outcome, uses.adopted_histories());
+    ledger_->add(outcome);
   }
   check(queue_.flush(), "flush the queue");
   return {shared_from_this(), std::move(outcome), std::exchange(first(), nullptr)};

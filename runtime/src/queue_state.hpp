@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "fetchop/runtime/queue.hpp"
+#include "history.hpp"
 #include "kernel_cache.hpp"
 #include "ledger.hpp"
 #include "process.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+
 #include "definition.hpp"
 #include "fetchop/expr/analysis/effects.hpp"
 #include "fetchop/operators/graph.hpp"

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include <atomic>
 #include "fetchop/codegen/layout.hpp"
 #include "fetchop/expr/sizes.hpp"
 #include "fetchop/runtime/handles.hpp"

@@ -54,6 +54,9 @@ struct Enclosure {
   Location call{};
   /// What its intermediate arrays have taken of the scratch budget.
   i64 scratch_in_use = 0;
+  /// The same for all of them, and 0 outside an operator. A check that fails on what an earlier one
+  /// of them has spoilt is no new fault.
+  u64 number = 0;
 };
 
 struct LaunchOptions {
