@@ -17,6 +17,8 @@ class Dice {
   i64 between(i64 low, i64 high) {
     return low + static_cast<i64>(engine_() % static_cast<u64>(high - low + 1));
   }
+  /// For dice whose throws leave these alone.
+  u64 new_seed() { return engine_(); }
   bool one_in(i64 chances) { return between(1, chances) == 1; }
 
   template <class Range>

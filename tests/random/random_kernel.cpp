@@ -10,21 +10,23 @@ namespace {
 
 class Author {
  public:
-  explicit Author(Dice& dice)
-      : dice_{dice},
+  Author(u64 seed, const std::set<u64>& omitted)
+      : dice_{seed},
+        omitted_{omitted},
         ir_{"random", Here::current()},
-        may_fault_{dice.one_in(8)},
-        has_groups_{dice.one_in(6)},
-        scatters_rows_{!has_groups_ && dice.one_in(8)} {}
+        may_fault_{dice_.one_in(8)},
+        has_groups_{dice_.one_in(6)},
+        scatters_rows_{!has_groups_ && dice_.one_in(8)} {}
 
   RandomKernel write() {
     declare_parameters();
+    if (offsets_ != SymbolId::none) take_offset();
     for (i64 count = dice_.between(1, 5); count > 0; --count) statement(0);
     // A branch at the very end has a schedule of its own.
-    if (!counters_.empty() && dice_.one_in(2)) branch(0, true);
+    if (!counters_.empty() && dice_.one_in(2)) omissible([this] { branch(0, true); });
     if (has_groups_) share_through_tile();
     ir_.end();
-    return {ir_.finish(), distinct_, unordered_, exact_sums_};
+    return {ir_.finish(), distinct_, unordered_, exact_sums_, offsets_, statements_};
   }
 
  private:
@@ -124,6 +126,14 @@ class Author {
     values_.push_back(ir_.parameter(ir_.add_symbol(fresh("s"), Role::scalar, Type{any_type()})));
     for (i64 count = dice_.between(1, 3); count > 0; --count)
       streams_.push_back(array(Role::in, with_shape(any_type()), domain));
+
+    if (dice_.one_in(3)) {
+      streams_.push_back(updated_input_ = array(Role::inout, Type{any_type()}, domain));
+      distinct_.insert(updated_input_);
+    }
+    if (dice_.one_in(4))
+      distinct_.insert(offsets_ =
+                           array(dice_.pick({Role::in, Role::inout}), Type{Scalar::i32}, domain));
     const Type looked_up = with_shape(any_type());
     lookups_.push_back(array(Role::in, looked_up, some_extents()));
     for (i64 count = scatters_rows_ ? 1 : dice_.between(1, 3); count > 0; --count) declare_target();
@@ -156,6 +166,13 @@ class Author {
     }
   }
 
+  /// An item that ran a second time would no longer find its bad offset.
+  void take_offset() {
+    const Id place = ir_.address(offsets_, axes_);
+    offset_ = ir_.load(place);
+    if (ir_.kernel()[offsets_].role == Role::inout) ir_.store(place, number(0, Scalar::i32));
+  }
+
   Id as(Scalar type, Id value) {
     if (is_float(ir_.type(value)) && is_integer(type) && !(may_fault_ && dice_.one_in(10))) {
       const Id zero = ir_.literal(0, ir_.type(value));
@@ -167,11 +184,20 @@ class Author {
   Id index_below(Id extent, int depth, bool fixed) {
     if (may_fault_ && !fixed && dice_.one_in(12)) {
       const Id item = ir_.convert(Scalar::i32, axes_.front());
-      return ir_.apply(Op::add, {item, expression(Scalar::i32, depth + 1)});
+      // The interpreter does not know that overflow in an index is a fault. Under `min`, it wraps.
+      const Id shift =
+          ir_.apply(Op::min, {expression(Scalar::i32, depth + 1), number(99, Scalar::i32)});
+      return ir_.apply(Op::add, {item, shift});
     }
-    const Id raw = fixed ? number(dice_.between(0, 5)) : expression(Scalar::i64, depth + 1);
-    return ir_.convert(dice_.pick({Scalar::i64, Scalar::i32, Scalar::u16}),
-                       ir_.apply(Op::mod, {raw, extent}));
+    Id raw = fixed ? number(dice_.between(0, 5)) : expression(Scalar::i64, depth + 1);
+    // Small values alone would leave most of a large array untouched.
+    if (!fixed && dice_.one_in(2))
+      raw = ir_.apply(Op::add,
+                      {raw, ir_.apply(Op::mul, {axes_.front(), number(dice_.pick({1, 7919}))})});
+    const Id index = ir_.convert(dice_.pick({Scalar::i64, Scalar::i32, Scalar::u16}),
+                                 ir_.apply(Op::mod, {raw, extent}));
+    if (fixed || offset_ == Id::none || dice_.one_in(2)) return index;
+    return ir_.apply(Op::add, {ir_.convert(Scalar::i32, index), offset_});
   }
 
   /// One scalar of an element of the array. Jagged rows are never empty in these tests.
@@ -366,8 +392,22 @@ class Author {
     ir_.end();
   }
 
+  /// A statement has dice of its own, so that leaving it out changes little else.
+  void omissible(const std::function<void()>& write_statement) {
+    const u64 seed = dice_.new_seed();
+    if (omitted_.contains(seed)) return;
+    statements_.push_back(seed);
+    const Dice outer = std::exchange(dice_, Dice{seed});
+    write_statement();
+    dice_ = outer;
+  }
+
   void statement(int depth) {
-    const i64 choice = dice_.between(depth < 2 ? 0 : 3, 14);
+    omissible([&] { any_statement(depth); });
+  }
+
+  void any_statement(int depth) {
+    const i64 choice = dice_.between(depth < 2 ? 0 : 3, 16);
     if (choice <= 1) return branch(depth, false);
     if (choice == 2) return loop(depth);
     if (choice == 3) return variables_.push_back(ir_.variable(expression(any_type(), 1)));
@@ -380,6 +420,10 @@ class Author {
                              : values_.push_back(ir_.name(expression(any_type(), 0), fresh("x")));
     if (choice >= 6 && choice <= 8 && !counters_.empty()) return take_ticket();
     if (choice >= 9 && choice <= 10 && own_ != SymbolId::none) return use_own_cell();
+    if (choice >= 11 && choice <= 12 && updated_input_ != SymbolId::none) {
+      const Id place = ir_.address(updated_input_, axes_);
+      return ir_.store(place, expression(ir_.type(place), 1));
+    }
     reduce();
   }
 
@@ -402,7 +446,9 @@ class Author {
     if (skipping == 0) ir_.end();
   }
 
-  Dice& dice_;
+  Dice dice_;
+  const std::set<u64>& omitted_;
+  std::vector<u64> statements_;
   IrBuilder ir_;
   bool may_fault_;
   bool has_groups_;
@@ -420,6 +466,11 @@ class Author {
   std::map<SymbolId, int> list_entries_;
   SymbolId own_ = SymbolId::none;
   SymbolId tile_ = SymbolId::none;
+
+  /// One of the streams, which items also store to.
+  SymbolId updated_input_ = SymbolId::none;
+  SymbolId offsets_ = SymbolId::none;
+  Id offset_ = Id::none;
   std::set<SymbolId> distinct_;
   std::set<SymbolId> unordered_;
   std::set<SymbolId> exact_sums_;
@@ -427,6 +478,19 @@ class Author {
 
 }  // namespace
 
-RandomKernel random_kernel(Dice& dice) { return Author{dice}.write(); }
+RandomKernel random_kernel(u64 seed, const std::set<u64>& omitted_statements) {
+  return Author{seed, omitted_statements}.write();
+}
+
+RandomKernel shrunk(u64 seed, const std::function<bool(const RandomKernel&)>& fails) {
+  std::set<u64> omitted;
+  // Outer statements come first, and take those inside them along.
+  for (const u64 statement : random_kernel(seed).statements) {
+    if (std::ranges::count(random_kernel(seed, omitted).statements, statement) == 0) continue;
+    omitted.insert(statement);
+    if (!fails(random_kernel(seed, omitted))) omitted.erase(statement);
+  }
+  return random_kernel(seed, omitted);
+}
 
 }  // namespace fetchop::test

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "dice.hpp"
@@ -17,8 +18,15 @@ struct RandomKernel {
   std::set<SymbolId> unordered;
   /// Float sums, which must start from values that keep them exact.
   std::set<SymbolId> exact_sums;
+  /// Offsets that are added to indices. They must be zero, but for one that plants a fault.
+  SymbolId offsets = SymbolId::none;
+  /// The seed of each statement, by which it can be left out.
+  std::vector<u64> statements{};
 };
 
-RandomKernel random_kernel(Dice& dice);
+RandomKernel random_kernel(u64 seed, const std::set<u64>& omitted_statements = {});
+
+/// The seed's kernel without each statement that it can lose and still fail.
+RandomKernel shrunk(u64 seed, const std::function<bool(const RandomKernel&)>& fails);
 
 }  // namespace fetchop::test

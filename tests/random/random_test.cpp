@@ -1,5 +1,8 @@
 // Random kernels against the interpreter, under every strategy and target.
-// FETCHOP_SEEDS=FIRST:COUNT picks the kernels; a failure prints its seed and its text.
+// FETCHOP_SEEDS=FIRST:COUNT picks the kernels; a failure prints its seed, and the
+// smallest part of its kernel that still fails.
+
+#include <gtest/gtest-spi.h>
 
 #include <cmath>
 #include <cstdlib>
@@ -34,17 +37,18 @@ Architecture vendor(const Device& device) {
              : Architecture::gpu;
 }
 
+enum class Size : bool {
+  small,
+  /// Enough for the automatic choice to leave `serial`, and for blocks, pages and buckets to fill.
+  large
+};
+
 /// A kernel with arguments, and what the interpreter makes of them.
 class Experiment {
  public:
-  explicit Experiment(u64 seed)
-      : dice_{seed}, random_{random_kernel(dice_)}, kernel_{*random_.kernel} {
-    SizeBinder sizes{kernel_};
-    for (const SymbolId id : kernel_.symbols.keys()) {
-      if (kernel_[id].is_scalar())
-        sizes.bind_scalar(id, std::array{Literal{scalar_for(kernel_[id])}});
-    }
-    sizes.finish();
+  Experiment(u64 seed, RandomKernel random, Size size = Size::small)
+      : dice_{~seed}, random_{std::move(random)}, kernel_{*random_.kernel}, size_{size} {
+    SizeBinder sizes = choose_sizes();
     scalars_ = sizes.scalars();
     for (const SymbolId id : kernel_.symbols.keys()) {
       if (!kernel_[id].is_array_parameter()) continue;
@@ -63,6 +67,7 @@ class Experiment {
                    ? Constant::from_real(type, dice_.pick({-0.0, 1.0, -7.0}))
                    : value;
       }
+      if (id == random_.offsets) plant_fault(view.host);
       expected_[id] = view.host;
     }
     succeeds_ = interpret(kernel_, scalars_, expected_);
@@ -105,12 +110,10 @@ class Experiment {
       if (!kernel_.has_groups())
         target.max_lanes = architecture > Architecture::gpu ? 64 : dice_.pick({1, 3, 8, 64});
       // Little local memory brings on several passes.
-      if (dice_.one_in(2)) target.local_bytes = 4096 + dice_.between(16, 200);
-      for (std::size_t strategy = 0; strategy <= strategy_names.size(); ++strategy) {
-        const LaunchOptions options{.strategy = strategy < strategy_names.size()
-                                                    ? std::optional{static_cast<Strategy>(strategy)}
-                                                    : std::nullopt,
-                                    .target = target};
+      if (size_ == Size::small && dice_.one_in(2))
+        target.local_bytes = 4096 + dice_.between(16, 200);
+      for (const std::optional<Strategy> strategy : strategies_to_try()) {
+        const LaunchOptions options{.strategy = strategy, .target = target};
         std::map<SymbolId, AnyArray> storage;
         const std::vector<Argument> arguments = upload(queue, storage);
         const std::string explanation = queue.explain(kernel(), arguments, options);
@@ -123,7 +126,7 @@ class Experiment {
         compare(queue, queue.launch(kernel(), arguments, options), storage);
         if (testing::Test::HasFailure()) return;
       }
-      check_reproducible(queue, target, used);
+      if (size_ == Size::small) check_reproducible(queue, target, used);
     }
   }
 
@@ -151,8 +154,48 @@ class Experiment {
     compare(queue, queue.launch(kernel(), arguments, options), storage, true);
   }
 
+  [[nodiscard]] std::vector<std::optional<Strategy>> strategies_to_try() const {
+    if (size_ == Size::large) return {std::nullopt, Strategy::partitioned};
+    std::vector<std::optional<Strategy>> all{std::nullopt};
+    for (std::size_t at = 0; at < strategy_names.size(); ++at)
+      all.emplace_back(static_cast<Strategy>(at));
+    return all;
+  }
+
+  /// Tries sizes until no array is too large for the interpreter.
+  SizeBinder choose_sizes() {
+    while (true) {
+      SizeBinder sizes{kernel_};
+      for (const SymbolId id : kernel_.symbols.keys()) {
+        if (kernel_[id].is_scalar())
+          sizes.bind_scalar(id, std::array{Literal{scalar_for(kernel_[id])}});
+      }
+      sizes.finish();
+      i64 largest = 0;
+      for (const SymbolId id : kernel_.symbols.keys()) {
+        if (!kernel_[id].is_array_parameter()) continue;
+        const Shape shape = sizes.shape_of(id);
+        largest =
+            std::max(largest, std::reduce(shape.begin(), shape.end(), i64{1}, std::multiplies{}));
+      }
+      if (largest <= 300'000) return sizes;
+    }
+  }
+
+  void plant_fault(HostView& offsets) {
+    std::ranges::fill(offsets.storage, Constant::of(i32{0}));
+    if (offsets.starts.empty() || dice_.one_in(4)) return;
+    offsets.storage[static_cast<std::size_t>(dice_.pick(offsets.starts))] =
+        Constant::of(dice_.pick({-200'000, 200'000}));
+  }
+
   Constant scalar_for(const Symbol& symbol) {
     if (symbol.role == Role::scalar) return dice_.value(symbol.type.scalar);
+    if (size_ == Size::large && symbol.name == "n")
+      return Constant::of(dice_.pick<i64>({300, 4000, 20'000, 70'000, 70'000}) +
+                          dice_.between(0, 99));
+    if (size_ == Size::large && symbol.name != "w")
+      return Constant::of(dice_.pick<i64>({2, 33, 1000, 140'000}));
     const bool is_large = symbol.name == "n" && kernel_.axes.size() == 1 && dice_.one_in(6);
     if (symbol.name == "n")
       return Constant::of(is_large ? dice_.between(200, 5000)
@@ -225,6 +268,7 @@ class Experiment {
       std::vector<Constant> got;
       for (std::size_t at = 0; at < bytes.size(); at += static_cast<std::size_t>(bytes_of(type)))
         got.push_back(Constant::from_memory(type, &bytes[at]));
+      if (got == expected_.at(id).storage) continue;
       const bool unordered = !in_order && random_.unordered.contains(id);
       EXPECT_EQ(comparable(got, unordered), comparable(expected_.at(id).storage, unordered))
           << kernel_[id].name;
@@ -234,6 +278,7 @@ class Experiment {
   Dice dice_;
   RandomKernel random_;
   const KernelData& kernel_;
+  Size size_;
   PerSymbol<ArrayEffects> effects_ = analyse_effects(Ranges{kernel_});
   std::vector<Constant> scalars_;
   std::map<SymbolId, RandomView> views_;
@@ -243,28 +288,77 @@ class Experiment {
 
 TEST(RandomKernels, PrintAndParseToTheSameKernel) {
   for (const u64 seed : seeds(300)) {
-    const Experiment experiment{seed};
+    const Experiment experiment{seed, random_kernel(seed)};
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_text(experiment.kernel()));
     ASSERT_NO_THROW(experiment.check_text());
     ASSERT_FALSE(HasFailure());
   }
 }
 
-TEST(RandomKernels, AgreeWithTheInterpreter) {
+/// Whether `check` fails, which is not held against the running test.
+bool fails_quietly(const std::function<void()>& check) {
+  testing::TestPartResultArray failures;
+  const testing::ScopedFakeTestPartResultReporter reporter{&failures};
+  EXPECT_NO_THROW(check());
+  return failures.size() > 0;
+}
+
+/// Returns how many launches each strategy has had.
+std::map<std::string, int> check_kernels(const std::vector<u64>& all, Size size) {
   Queue queue;
   std::map<std::string, int> used;
   int faulting = 0;
-  const std::vector<u64> all = seeds(queue.device().platform() == "Oclgrind" ? 100 : 10);
   for (const u64 seed : all) {
-    Experiment experiment{seed};
-    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_text(experiment.kernel()));
-    ASSERT_NO_THROW(experiment.check_device(queue, used));
-    ASSERT_FALSE(HasFailure());
-    faulting += experiment.succeeds() ? 0 : 1;
+    const auto check = [&](const RandomKernel& random) {
+      Experiment experiment{seed, random, size};
+      experiment.check_device(queue, used);
+      faulting += experiment.succeeds() ? 0 : 1;
+    };
+    const auto fails = [&](const RandomKernel& random) {
+      return fails_quietly([&] { check(random); });
+    };
+    if (!fails(random_kernel(seed))) continue;
+    const RandomKernel smallest = shrunk(seed, fails);
+    ADD_FAILURE() << "seed " << seed << " fails, and shrinks to\n" << to_text(smallest.kernel);
+    EXPECT_NO_THROW(check(smallest));
+    return used;
   }
   std::cout << all.size() << " kernels agreed, " << faulting
             << " of them on a fault. Launches by strategy:\n";
   for (const auto& [title, launches] : used) std::cout << "  " << title << ": " << launches << '\n';
+  return used;
+}
+
+TEST(RandomKernels, AgreeWithTheInterpreter) {
+  const bool compiles_quickly = Device::best().limits().is_simulator;
+  const std::vector<u64> all = seeds(compiles_quickly ? 100 : 10);
+  const std::map<std::string, int> used = check_kernels(all, Size::small);
+  if (all.size() < 100) return;
+  for (const char* const title :
+       {"direct", "filtered", "serial", "owned cells", "columns by core", "register accumulators",
+        "private copies", "private copies in local memory", "partitioned", "reserved tickets",
+        "ordered tickets"})
+    EXPECT_TRUE(used.contains(title)) << title;
+}
+
+TEST(LargeRandomKernels, MatchTheInterpreter) {
+  EXPECT_FALSE(check_kernels(seeds(16), Size::large).empty());
+}
+
+TEST(Shrinking, KeepsOnlyWhatTheFailureNeeds) {
+  const auto has_maximum = [](const RandomKernel& random) {
+    return to_text(random.kernel).find("atomic_max") != std::string::npos;
+  };
+  std::size_t before = 0;
+  std::size_t after = 0;
+  for (u64 seed = 0; seed < 100; ++seed) {
+    if (!has_maximum(random_kernel(seed))) continue;
+    const RandomKernel smallest = shrunk(seed, has_maximum);
+    EXPECT_TRUE(has_maximum(smallest)) << seed;
+    before += random_kernel(seed).statements.size();
+    after += smallest.statements.size();
+  }
+  EXPECT_LT(2 * after, before);
 }
 
 }  // namespace
