@@ -77,8 +77,11 @@ TEST_F(Views, UploadCopiesAndBorrowShares) {
       HasSubstr("its buffer is read-only"));
 }
 
-using Layouts = InEveryMode;
-FETCHOP_IN_EVERY_MODE(Layouts);
+using Layouts = InModes;
+FETCHOP_IN_MODES(Layouts, reduction);
+
+using Aliases = InModes;
+FETCHOP_IN_MODES(Aliases, automatic);
 
 // Pitfall: a view hides a collision.
 TEST_P(Layouts, TwoIndicesMayBeOneCell) {
@@ -92,7 +95,7 @@ TEST_P(Layouts, TwoIndicesMayBeOneCell) {
   EXPECT_THAT(queue.download(cells), ElementsAre(8, 3));
 }
 
-TEST_P(Layouts, APlainUpdateThroughCollidingIndicesIsRefused) {
+TEST_P(Aliases, APlainUpdateThroughCollidingIndicesIsRefused) {
   const auto cells = queue.allocate<i32>(2);
   EXPECT_THAT(message_of<ArgumentError>([&] {
                 run(over_n("inout a: i32[n]", "a[i] = a[i] + 1;"),
@@ -102,7 +105,7 @@ TEST_P(Layouts, APlainUpdateThroughCollidingIndicesIsRefused) {
 }
 
 // Pitfall: aliasing.
-TEST_P(Layouts, OverlapIsRefusedUnlessEachItemOwnsItsElement) {
+TEST_P(Aliases, OverlapIsRefusedUnlessEachItemOwnsItsElement) {
   const auto a = queue.upload({1, 2, 3, 4});
   const auto outcome = [&](const char* role, const char* body, const Array<i32>& from,
                            const Array<i32>& to) {

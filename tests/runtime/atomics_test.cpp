@@ -10,8 +10,14 @@ namespace {
 constexpr f32 nan = std::numeric_limits<f32>::quiet_NaN();
 constexpr f32 inf = std::numeric_limits<f32>::infinity();
 
-using Atomics = InEveryMode;
-FETCHOP_IN_EVERY_MODE(Atomics);
+using Atomics = InModes;
+FETCHOP_IN_MODES(Atomics, reduction);
+
+using AtomicsWithOldValues = InModes;
+FETCHOP_IN_MODES(AtomicsWithOldValues, reduction);
+FETCHOP_IN_MODES(AtomicsWithOldValues, ticket);
+using FloatTickets = InModes;
+FETCHOP_IN_MODES(FloatTickets, automatic);
 
 TEST_P(Atomics, ARetryLoopEndsOnNan) {
   const auto cell = queue.upload({nan});
@@ -48,7 +54,7 @@ TEST_P(Atomics, UntouchedCellsKeepTheirBits) {
   EXPECT_THAT(queue.download(flags), ElementsAre(0, 1, 5));
 }
 
-TEST_P(Atomics, FetchedFloatAddsReturnEachOldValue) {
+TEST_P(FloatTickets, FetchedFloatAddsReturnEachOldValue) {
   const Kernel kernel = parse_kernel(
       over_n("inout cell: f32[1], v: f32, out olds: f32[n]", "olds[i] = atomic_add(&cell[0], v);"));
   const auto olds = queue.allocate<f32>(65536);
@@ -61,7 +67,7 @@ TEST_P(Atomics, FetchedFloatAddsReturnEachOldValue) {
   EXPECT_EQ(sorted(queue.download(olds.slice(0, 0, 100))), wanted);
 }
 
-TEST_P(Atomics, EachRunsOnceWhereItIsWritten) {
+TEST_P(AtomicsWithOldValues, EachRunsOnceWhereItIsWritten) {
   const auto counts = queue.allocate<i32>(4);
   const auto doubled = queue.allocate<i32>(1000);
   const auto field = [&](i64 at) { return counts.slice(0, at, at + 1); };
@@ -81,7 +87,7 @@ TEST_P(Atomics, EachRunsOnceWhereItIsWritten) {
   EXPECT_EQ(queue.download(doubled), wanted);
 }
 
-TEST_P(Atomics, PartialAndDivergedGroupsInventNothing) {
+TEST_P(AtomicsWithOldValues, PartialAndDivergedGroupsInventNothing) {
   const Kernel kernel = parse_kernel(
       over_n("every: i64, out least: i32[1] = 9, out count: u32[1], out taken: u32[n]",
              "if i % every == 0 { atomic_min(&least[0], 1); taken[atomic_inc(&count[0])] += 1; }"));
@@ -155,7 +161,7 @@ TEST_P(Atomics, ResultsDoNotDependOnTheGeometry) {
     limited.target->compute_units = 2;
     const auto counts = queue.allocate<i32>(cells);
     const auto total = queue.allocate<i64>(1);
-    queue.launch(kernel, counts, total, named("n", items), limited);
+    launch(kernel, {counts, total, named("n", items)}, limited);
     EXPECT_EQ(queue.download(counts), wanted);
     EXPECT_THAT(queue.download(total), ElementsAre(items * (items - 1) / 2));
   }
@@ -186,6 +192,24 @@ TEST_F(Capabilities, AWideAddIsRightOrNamesTheExtension) {
   } else {
     EXPECT_THAT(message_of<CapabilityError>(add), HasSubstr("cl_khr_int64_base_atomics"));
   }
+}
+
+// Pitfall: a device that cannot do the job. llvmpipe ends a work-item's loops after 65535 trips.
+TEST_F(Capabilities, RealDriverLongLoopsAreRightOrAFault) {
+  const auto count = queue.allocate<u32>(4);
+  const auto expect_count = [&](const std::string& body, i64 items, u32 expected) {
+    const Kernel kernel = parse_kernel(over_n("in key: i32[1], out count: u32[m], extent n", body));
+    const std::optional<Fault> fault =
+        queue.launch(kernel, queue.upload({1}), count, named("n", items)).fault();
+    if (fault) {
+      EXPECT_TRUE(queue.device().limits().cuts_loops_short);
+      EXPECT_THAT(fault->what(), HasSubstr("ends a work-item's loops after 65535 trips"));
+    } else {
+      EXPECT_THAT(queue.download(count), ElementsAre(0, expected, 0, 0));
+    }
+  };
+  expect_count("count[key[0]] += 1;", 60'000'000, 60'000'000);
+  expect_count("for j in 0..100000 { count[key[0]] += u32(j & 1); }", 2, 100'000);
 }
 
 }  // namespace

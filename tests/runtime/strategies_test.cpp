@@ -16,6 +16,12 @@ class Strategies : public OnDevice {
     return options;
   }
 
+  Event launch_forced(const Kernel& kernel, const std::vector<Argument>& arguments,
+                      const LaunchOptions& options) {
+    EXPECT_TRUE(uses_forced_strategy(queue, kernel, arguments, options));
+    return queue.launch(kernel, arguments, options);
+  }
+
   /// Half of them are the last cell.
   static std::vector<i32> skewed_keys(std::size_t items, i32 cells) {
     std::minstd_rand random{7};
@@ -44,7 +50,7 @@ TEST_F(Strategies, PartitionedUpdatesCrossPagesAndBuckets) {
   EXPECT_EQ(occurrences(queue.explain(kernel, arguments, on_cores(Strategy::partitioned)),
                         ": partitioned\n"),
             2);
-  queue.launch(kernel, arguments, on_cores(Strategy::partitioned));
+  launch_forced(kernel, arguments, on_cores(Strategy::partitioned));
   EXPECT_EQ(queue.download(got_counts), counts);
   EXPECT_EQ(queue.download(got_largest), largest);
 }
@@ -67,7 +73,7 @@ TEST_F(Strategies, CoresClaimTheBucketsOfSortedKeysAndShareThem) {
   const auto got_counts = queue.allocate<u32>(cells);
   const auto got_sums = queue.upload(std::vector<f32>(cells, -0.0F));
   const LaunchOptions options = on_cores(Strategy::partitioned);
-  queue.launch(kernel, queue.upload(keys), got_counts, got_sums, options);
+  launch_forced(kernel, {queue.upload(keys), got_counts, got_sums}, options);
   EXPECT_EQ(queue.download(got_counts), counts);
   EXPECT_EQ(bit_patterns(queue.download(got_sums)), bit_patterns(sums));
 }
@@ -85,7 +91,7 @@ TEST_F(Strategies, TicketsSplitItemsBothWaysOverManyTiles) {
     const auto counts = queue.allocate<i32>(2);
     const auto order = queue.allocate<i32>(keys.size());
     const auto sums = queue.allocate<i32>(10);
-    queue.launch(kernel, queue.upload(keys), counts, order, sums, options);
+    launch_forced(kernel, {queue.upload(keys), counts, order, sums}, options);
     const auto nines = static_cast<i32>(std::ranges::count(keys, 9));
     EXPECT_THAT(queue.download(counts), ElementsAre(nines, nines - 15'001));
     EXPECT_EQ(queue.download(sums).back(), nines);
@@ -100,8 +106,8 @@ TEST_F(Strategies, TicketsThatAddNothingStillSeeTheCell) {
   const Kernel kernel = parse_kernel(over_n("in keys: i32[n], inout cells: i8[m], out seen: i8[n]",
                                             "seen[i] = atomic_add(&cells[keys[i]], 0);"));
   const auto seen = queue.allocate<i8>(2);
-  queue.launch(kernel, queue.upload({2, 0}), queue.upload<i8>({-5, 6, 7}), seen,
-               on_cores(Strategy::tickets));
+  launch_forced(kernel, {queue.upload({2, 0}), queue.upload<i8>({-5, 6, 7}), seen},
+                on_cores(Strategy::tickets));
   EXPECT_THAT(queue.download(seen), ElementsAre(7, -5));
 }
 
@@ -111,13 +117,13 @@ TEST_F(Strategies, AStagedBlockWithABadKeyFaults) {
   const auto counts = queue.allocate<u32>(16);
   std::vector<f32> x;
   for (int i = 0; i < 3000; ++i) x.push_back(static_cast<f32>(i % 4));
-  queue.launch(kernel, queue.upload(x), counts, on_cores(Strategy::private_copies));
+  launch_forced(kernel, {queue.upload(x), counts}, on_cores(Strategy::private_copies));
   EXPECT_THAT(queue.download(counts),
               ElementsAre(750, 0, 0, 750, 0, 0, 0, 0, 750, 0, 0, 0, 0, 0, 0, 750));
   x[1500] = 4;
   EXPECT_THAT(
       message_of<Fault>([&] {
-        queue.launch(kernel, queue.upload(x), counts, on_cores(Strategy::private_copies)).wait();
+        launch_forced(kernel, {queue.upload(x), counts}, on_cores(Strategy::private_copies)).wait();
       }),
       HasSubstr("index 24 is out of range"));
 }
@@ -132,7 +138,7 @@ TEST_F(Strategies, ColumnsCoverRowsOfAnyWidthAndGiveOldValues) {
     const auto rows = queue.allocate<i32>({3, width});
     const auto old = queue.allocate<i32>({3, width});
     EXPECT_THAT(queue.explain(kernel, {keys, rows, old}, options), HasSubstr("columns by core"));
-    queue.launch(kernel, keys, rows, old, options);
+    launch_forced(kernel, {keys, rows, old}, options);
     std::vector<i32> sums;
     std::vector<i32> before;
     for (const auto& [times, earlier] : {std::pair{1, 0}, {0, 0}, {2, 1}}) {
@@ -144,7 +150,8 @@ TEST_F(Strategies, ColumnsCoverRowsOfAnyWidthAndGiveOldValues) {
     EXPECT_EQ(queue.download(rows), sums);
     EXPECT_EQ(queue.download(old), before);
   }
-  queue.launch(kernel, keys, queue.allocate<i32>({2, 99}), queue.allocate<i32>({3, 99}), options);
+  launch_forced(kernel, {keys, queue.allocate<i32>({2, 99}), queue.allocate<i32>({3, 99})},
+                options);
   EXPECT_THAT(message_of<Fault>([&] { queue.wait(); }), HasSubstr("index 2 is out of range"));
 }
 
@@ -155,7 +162,7 @@ TEST_F(Strategies, AnOutArrayThatIsOnlyReadIsSetBeforeAnyPass) {
                         .target = queue.device().target(Architecture::gpu)};
   options.target->local_bytes = 4096 + 256;
   const auto sums = queue.allocate<i32>(300);
-  queue.launch(kernel, queue.allocate<i32>(300), sums, options);
+  launch_forced(kernel, {queue.allocate<i32>(300), sums}, options);
   EXPECT_THAT(queue.download(sums), testing::Each(2));
 }
 

@@ -16,13 +16,19 @@ struct Mode {
 
 inline void PrintTo(const Mode& mode, std::ostream* out) { *out << mode.name; }
 
-inline const std::vector<Mode> modes{
+inline const std::vector<Mode> automatic_modes{{"cpu", Architecture::cpu, {}},
+                                               {"gpu", Architecture::gpu, {}}};
+
+inline const std::vector<Mode> reduction_modes{
     {"cpu", Architecture::cpu, {}},
     {"cpu_private", Architecture::cpu, Strategy::private_copies},
-    {"cpu_tickets", Architecture::cpu, Strategy::tickets},
-    {"gpu_tickets", Architecture::gpu, Strategy::tickets},
     {"gpu_local", Architecture::gpu, Strategy::local_copies},
     {"direct", Architecture::gpu, Strategy::direct},
+};
+
+inline const std::vector<Mode> ticket_modes{
+    {"cpu_tickets", Architecture::cpu, Strategy::tickets},
+    {"gpu_tickets", Architecture::gpu, Strategy::tickets},
 };
 
 /// A queue of its own on the default device, so that one test's fault is not another's.
@@ -31,17 +37,35 @@ class OnDevice : public testing::Test {
   Queue queue;
 };
 
-/// Runs each test in every mode.
-class InEveryMode : public OnDevice, public testing::WithParamInterface<Mode> {
+/// Whether a launch would give some array the strategy that its options force.
+inline bool uses_forced_strategy(Queue& queue, const Kernel& kernel,
+                                 const std::vector<Argument>& arguments,
+                                 const LaunchOptions& options) {
+  return queue.explain(kernel, arguments, options).find("why: it was asked for") !=
+         std::string::npos;
+}
+
+/// Runs each test in some modes. It fails if none of its launches has used the mode's strategy.
+class InModes : public OnDevice, public testing::WithParamInterface<Mode> {
  protected:
+  void TearDown() override {
+    EXPECT_TRUE(!GetParam().strategy || has_used_strategy_) << "the forced strategy was not used";
+  }
+
   [[nodiscard]] LaunchOptions options() const {
     return {.strategy = GetParam().strategy,
             .target = queue.device().target(GetParam().architecture)};
   }
 
+  Event launch(const Kernel& kernel, const std::vector<Argument>& arguments,
+               const LaunchOptions& adjusted) {
+    has_used_strategy_ =
+        has_used_strategy_ || uses_forced_strategy(queue, kernel, arguments, adjusted);
+    return queue.launch(kernel, arguments, adjusted);
+  }
   template <class... Given>
   Event run(const Kernel& kernel, const Given&... given) {
-    return queue.launch(kernel, std::vector<Argument>{Argument{given}...}, options());
+    return launch(kernel, {Argument{given}...}, options());
   }
   template <class... Given>
   Event run(const std::string& text, const Given&... given) {
@@ -54,10 +78,14 @@ class InEveryMode : public OnDevice, public testing::WithParamInterface<Mode> {
     queue.clear_fault();
     return message;
   }
+
+ private:
+  bool has_used_strategy_ = false;
 };
 
-#define FETCHOP_IN_EVERY_MODE(Suite) \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(modes), testing::PrintToStringParamName())
+#define FETCHOP_IN_MODES(Suite, kind)                                    \
+  INSTANTIATE_TEST_SUITE_P(kind, Suite, testing::ValuesIn(kind##_modes), \
+                           testing::PrintToStringParamName())
 
 template <class T>
 std::vector<T> counting(std::size_t size) {
