@@ -42,7 +42,7 @@ add_custom_command(OUTPUT ${docs_generated} DEPENDS docs/extract.awk ${pages}
 set_source_files_properties(${docs_generated} PROPERTIES COMPILE_OPTIONS -w)
 
 # Each folder is one program.
-foreach(folder expr codegen runtime operators adapters tools random machine docs)
+foreach(folder expr codegen runtime operators adapters tools random machine process docs)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources} ${${folder}_generated})
   target_include_directories(${folder}_tests PRIVATE .)
@@ -55,6 +55,7 @@ foreach(folder expr codegen runtime operators adapters tools random machine docs
 endforeach()
 target_link_libraries(expr_tests PRIVATE fetchop::expr Threads::Threads)
 target_link_libraries(codegen_tests PRIVATE fetchop::codegen Threads::Threads)
+target_link_libraries(process_tests PRIVATE fetchop::fetchop OpenCL::OpenCL)
 target_link_libraries(runtime_tests PRIVATE fetchop::fetchop OpenCL::OpenCL Boost::headers)
 target_link_libraries(operators_tests PRIVATE fetchop::fetchop OpenCL::OpenCL clblast)
 target_link_libraries(adapters_tests PRIVATE fetchop::tbb fetchop::starpu)
@@ -62,12 +63,24 @@ target_link_libraries(machine_tests PRIVATE fetchop::fetchop OpenCL::OpenCL ${CM
 target_link_libraries(docs_tests PRIVATE fetchop::fetchop fetchop::tbb)
 target_link_libraries(tools_tests PRIVATE fetchop_tools)
 target_link_libraries(random_tests PRIVATE fetchop::fetchop)
+# The interpreter is the exception, on large inputs.
+set_source_files_properties(random/interpreter.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_compile_definitions(codegen_tests PRIVATE FETCHOP_CLANG="${CLANG}"
   FETCHOP_LOCALEDEF="${LOCALEDEF}" FETCHOP_PTXAS="${PTXAS}" FETCHOP_LIBCLC="${LIBCLC}")
 foreach(program tools_tests docs_tests)
   target_compile_definitions(${program} PRIVATE FETCHOP_TOOL="$<TARGET_FILE:fetchop>")
   add_dependencies(${program} fetchop)
 endforeach()
+
+add_library(test_plugin MODULE process/plugin/plugin.cpp)
+target_link_libraries(test_plugin PRIVATE fetchop::fetchop)
+add_executable(plugin_host process/plugin/host.cpp)
+target_link_libraries(plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(plugin_host PRIVATE FETCHOP_PLUGIN="$<TARGET_FILE:test_plugin>")
+add_dependencies(plugin_host test_plugin)
+fetchop_configure(test_plugin)
+fetchop_configure(plugin_host)
+
 
 # `./do fuzz` builds these, with clang.
 foreach(reader fop npy)
@@ -80,7 +93,8 @@ endforeach()
 set(pocl FETCHOP_DEVICE=Portable)
 set(rusticl LP_CL=1 RUSTICL_ENABLE=llvmpipe FETCHOP_DEVICE=llvmpipe)
 fetchop_test(pocl.selftest COMMAND fetchop selftest ENVIRONMENT ${pocl})
-fetchop_test(pocl.random COMMAND random_tests --gtest_brief=1 ENVIRONMENT ${pocl})
+fetchop_test(pocl.random COMMAND random_tests --gtest_brief=1 --gtest_filter=-Large* ENVIRONMENT ${pocl})
+fetchop_test(pocl.random.large COMMAND random_tests --gtest_filter=Large* ENVIRONMENT ${pocl})
 foreach(shard RANGE 3)
   fetchop_test(pocl.runtime.${shard} COMMAND runtime_tests --gtest_brief=1
                ENVIRONMENT ${pocl} GTEST_TOTAL_SHARDS=4 GTEST_SHARD_INDEX=${shard})
@@ -93,7 +107,7 @@ fetchop_test(pocl.tools COMMAND tools_tests --gtest_brief=1 --gtest_filter=-Atom
              ENVIRONMENT ${pocl})
 fetchop_test(oclgrind.atomic_counts COMMAND tools_tests --gtest_filter=AtomicCounts.*)
 fetchop_test(rusticl.selftest COMMAND fetchop selftest ENVIRONMENT ${rusticl})
-fetchop_test(rusticl.runtime COMMAND runtime_tests --gtest_brief=1 --gtest_filter=Faults*:Capabilities*
+fetchop_test(rusticl.runtime COMMAND runtime_tests --gtest_brief=1 --gtest_filter=*/Faults*:Capabilities*:Probes*
              ENVIRONMENT ${rusticl})
 fetchop_oclgrind_test(selftest $<TARGET_FILE:fetchop> selftest)
 fetchop_oclgrind_test(random $<TARGET_FILE:random_tests> --gtest_brief=1 --gtest_filter=*Agree*)
@@ -130,6 +144,10 @@ fetchop_engine_test(mpi.reductions "starpu;mpi" ${MPIEXEC_EXECUTABLE} --oversubs
 
 # It builds its kernels again for each call, which only the simulator does quickly.
 fetchop_test(oclgrind.machine COMMAND ${OCLGRIND} $<TARGET_FILE:machine_tests>)
+# Without PoCL's own cache, the driver is still compiling when the program ends.
+fetchop_test(pocl.process COMMAND process_tests --gtest_brief=1 ENVIRONMENT ${pocl} POCL_KERNEL_CACHE=0)
+fetchop_test(pocl.plugin COMMAND plugin_host ENVIRONMENT ${pocl} POCL_KERNEL_CACHE=0)
+
 fetchop_test(pocl.docs COMMAND docs_tests --gtest_brief=1 ENVIRONMENT ${pocl})
 fetchop_test(expr COMMAND expr_tests --gtest_brief=1)
 fetchop_test(codegen COMMAND codegen_tests --gtest_brief=1)
@@ -155,7 +173,8 @@ endforeach()
 
 # Each `#if CASE == n  // message` of misuse.cpp must fail to compile, and say why. Case 0 compiles.
 set(misuse ${CMAKE_CURRENT_SOURCE_DIR}/misuse/misuse.cpp)
-set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/expr/include ${misuse})
+set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DCL_TARGET_OPENCL_VERSION=120 ${misuse}
+    -Iexpr/include -Icodegen/include -Iruntime/include)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${misuse})
 fetchop_test(misuse.0 COMMAND ${check_syntax} -DCASE=0)
 file(STRINGS ${misuse} cases REGEX "CASE == ")

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cstring>
 #include <tuple>
 
 // A driver calls these functions too, and must get the real ones.
@@ -16,6 +17,7 @@ namespace {
 std::atomic<int> calls_left = -1;
 std::atomic<const char*> failed = "";
 std::atomic<long> references = 0;
+std::atomic<const char*> pretended_version = nullptr;
 
 template <class Function>
 Function* real(const char* name) {
@@ -57,6 +59,8 @@ std::string failed_function() { return failed.load(); }
 
 long live_references() { return references; }
 
+void pretend_version(const char* version) { pretended_version = version; }
+
 // The names of these parameters are not those of OpenCL's header.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 #define FAILING(Result, name, parameters, ...) \
@@ -75,6 +79,16 @@ long live_references() { return references; }
     --references;                                           \
     return real<cl_int(Handle)>("clRelease" #Kind)(handle); \
   }
+
+extern "C" cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room,
+                                  void* value, size_t* size) {
+  const char* const version = pretended_version;
+  if (name != CL_DEVICE_VERSION || version == nullptr)
+    return real<decltype(::clGetDeviceInfo)>("clGetDeviceInfo")(device, name, room, value, size);
+  if (size != nullptr) *size = std::strlen(version) + 1;
+  if (value != nullptr) std::memcpy(value, version, std::strlen(version) + 1);
+  return CL_SUCCESS;
+}
 
 COUNTED(Context, cl_context)
 COUNTED(CommandQueue, cl_command_queue)

@@ -12,4 +12,7 @@ std::string failed_function();
 /// References that have been made or retained, and not released.
 long live_references();
 
+/// Has every device state this version, or with null its own.
+void pretend_version(const char* version);
+
 }  // namespace fetchop::test::opencl

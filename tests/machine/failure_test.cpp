@@ -67,5 +67,13 @@ TEST(MachineFaults, EachFailedCallGivesATypedErrorAndLeavesTheQueueUsable) {
                                              "clEnqueueNDRangeKernel", "clSetEventCallback"}));
 }
 
+// Pitfall: a device that cannot do the job.
+TEST(Devices, OfOpenCl11AreNeverChosen) {
+  opencl::pretend_version("OpenCL 1.1 Mesa 22.3.6");
+  const std::string message = message_of<DeviceError>([] { Device::best(); });
+  opencl::pretend_version(nullptr);
+  EXPECT_THAT(message, HasSubstr("cannot be used, since its driver is older than OpenCL 1.2"));
+}
+
 }  // namespace
 }  // namespace fetchop::test

@@ -1,6 +1,7 @@
 // Each case must fail to compile, with the words in its comment among the compiler's.
 
 #include "fetchop/expr/builder.hpp"
+#include "fetchop/runtime/queue.hpp"
 
 using namespace fetchop;
 
@@ -50,5 +51,7 @@ void misuse(Builder& k, const InputArray<i32>& keys, const GlobalArray<f32>& sum
   counts[i] = sqrt(value);
 #elif CASE == 20  // a block returns no value
   k.if_(i > 0, [&] { return value; });
+#elif CASE == 21  // a temporary would be gone before its launches
+  Queue{}.borrow(static_cast<const std::vector<i32>&&>(std::vector{1, 2}));
 #endif
 }

@@ -1,58 +1,14 @@
-#include <boost/multiprecision/cpp_int.hpp>
 #include <cmath>
 #include <random>
 
 #include "fetchop/fetchop.hpp"
 #include "support/modes.hpp"
+#include "support/oracle.hpp"
 
 namespace fetchop::test {
 namespace {
 
-using boost::multiprecision::cpp_int;
 using testing::ElementsAreArray;
-
-/// The sum in unbounded integers. The nearest float is then found by bisection over bit patterns,
-/// which shares nothing with the way that generated code rounds.
-class Oracle {
- public:
-  explicit Oracle(Scalar type) : type_{type} {}
-
-  void add(Constant value) {
-    const double real = value.real();
-    if (std::isfinite(real)) total_ += units(real);
-    if (!std::isfinite(real)) special_ += real;
-  }
-
-  [[nodiscard]] u64 bits() const {
-    if (!std::isfinite(special_))
-      return Constant::from_real(type_, std::isnan(special_) ? std::nan("") : special_).bits();
-    const u64 infinity = Constant::from_real(type_, HUGE_VAL).bits();
-    const auto size_of = [&](u64 pattern) -> cpp_int {
-      const auto finite = [&](u64 at) { return units(Constant::from_bits(type_, at).real()); };
-      return pattern < infinity ? finite(pattern) : 2 * finite(pattern - 1) - finite(pattern - 2);
-    };
-    const cpp_int size = abs(total_);
-    u64 low = 0;
-    for (u64 high = infinity; high - low > 1;) {
-      const u64 middle = low + (high - low) / 2;
-      (size_of(middle) <= size ? low : high) = middle;
-    }
-    const cpp_int excess = 2 * size - size_of(low) - size_of(low + 1);
-    const u64 nearest = low + (excess > 0 || (excess == 0 && low % 2 == 1) ? 1 : 0);
-    return nearest | u64{total_ < 0} << (bits_of(type_) - 1);
-  }
-
- private:
-  static cpp_int units(double real) {
-    int exponent = 0;
-    const auto significand = static_cast<i64>(std::ldexp(std::frexp(real, &exponent), 53));
-    return cpp_int{significand} * (cpp_int{1} << (exponent + 1100));
-  }
-
-  Scalar type_;
-  cpp_int total_;
-  double special_ = 0;
-};
 
 struct Operands {
   std::vector<i32> keys;
@@ -163,7 +119,8 @@ TEST_P(ExactSums, EqualTheOracleUnderEveryStrategy) {
   const Scalar type = GetParam();
   const Kernel kernel = sum_by_key(type, "inout");
   const Constant initial = Constant::from_real(type, type == Scalar::f32 ? 0 : -0.375);
-  std::vector<Mode> tried{modes[0], {"gpu_local", Architecture::gpu, Strategy::local_copies}};
+  std::vector<Mode> tried{automatic_modes[0],
+                          {"gpu_local", Architecture::gpu, Strategy::local_copies}};
   if (type == Scalar::f32) {
     tried.insert(tried.end(), {{"private", Architecture::cpu, Strategy::private_copies},
                                {"partitioned", Architecture::cpu, Strategy::partitioned},
@@ -316,7 +273,8 @@ TEST_F(Reproducible, TicketsGoByIndexThenProgramOrder) {
         else if v % 5 == 0 { kept[atomic_inc(&count[0])] = v + 10000; }
       }
     })");
-  for (const Mode& mode : {modes[0], modes[1], modes[3], modes[5]}) {
+  for (const Mode& mode :
+       {reduction_modes[0], reduction_modes[1], ticket_modes[1], reduction_modes[3]}) {
     Target target = queue.device().target(mode.architecture);
     target.max_lanes = 24;
     const auto count = queue.allocate<u32>(1);
@@ -325,6 +283,26 @@ TEST_F(Reproducible, TicketsGoByIndexThenProgramOrder) {
                  LaunchOptions{.strategy = mode.strategy, .reproducible = true, .target = target});
     EXPECT_EQ(queue.download(kept), expected) << mode.name;
     EXPECT_THAT(queue.download(count), ElementsAre(expected.size()));
+  }
+}
+
+// Pitfall: reproducible stores race.
+TEST_F(Reproducible, StoresToOneCellLeaveTheLastItemsValue) {
+  constexpr i32 items = 20'000;
+  std::vector<i32> keys;
+  std::vector<i32> last(8, -1);
+  for (i32 item = 0; item < items; ++item) {
+    keys.push_back(item * item % 7);
+    if (item % 3 != 0) last[static_cast<std::size_t>(keys.back())] = -item;
+  }
+  const Kernel kernel = parse_kernel(over_n("in k: i32[n], in x: i32[n], out y: i32[m] = -1",
+                                            "if i % 3 != 0 { y[k[i]] = 5; y[k[i]] = -x[i]; }"));
+  for (const Architecture architecture : {Architecture::cpu, Architecture::gpu}) {
+    const auto y = queue.allocate<i32>(8);
+    LaunchOptions shaped{.reproducible = true, .target = queue.device().target(architecture)};
+    shaped.target->compute_units = 7;
+    queue.launch(kernel, queue.upload(keys), queue.upload(counting<i32>(items)), y, shaped);
+    EXPECT_EQ(queue.download(y), last);
   }
 }
 

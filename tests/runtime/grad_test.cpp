@@ -183,5 +183,39 @@ TEST_F(Gradients, RefuseArgumentsThatWouldGiveAWrongOne) {
               HasSubstr("must be f32[2], but is f32[3]"));
 }
 
+// Pitfall: a wrong gradient.
+TEST_F(Gradients, OfAnAdjointAreRightWhereTheFirstDerivativeIsZero) {
+  const Gradient first = grad(parse_kernel(
+      over_n("in x: f32[n], out y: f32[n]", "let d = x[i] * x[i] - 4; y[i] = d * d;")));
+  ASSERT_EQ(first.adjoint.size(), 1);
+  const std::string& slope = first.gradients[0].parameter;
+  for (const Architecture architecture : {Architecture::cpu, Architecture::gpu}) {
+    options.target = queue.device().target(architecture);
+    const auto curvature = queue.allocate<f32>(3);
+    Tape tape{queue,
+              grad(first.adjoint[0], {"x"}, {slope}),
+              {named("x", reals({1, 2, 5})), named(first.seeds[0].parameter, reals({1, 1, 1})),
+               named(slope, queue.allocate<f32>(3))}};
+    tape.forward(options);
+    tape.backward({named(slope, reals({1, 1, 1}))}, {named("x", curvature)}, options);
+    EXPECT_THAT(queue.download(curvature), ElementsAre(-4, 32, 284));
+  }
+}
+
+TEST_F(Gradients, AreRefusedOnceAnInputHasBeenOverwritten) {
+  const Kernel square = parse_kernel(over_n("in x: f32[n], out y: f32[n]", "y[i] = x[i] * x[i];"));
+  const auto x = reals({3});
+  const auto dx = queue.allocate<f32>(1);
+  Tape tape{queue, grad(square), {x, queue.allocate<f32>(1)}};
+  const auto backward = [&] { tape.backward({named("y", reals({1}))}, {named("x", dx)}); };
+  tape.forward();
+  queue.launch(square, reals({2}), x);
+  EXPECT_THAT(message_of<ArgumentError>(backward),
+              HasSubstr("backward needs 'x' as forward saw it, but it has been written since"));
+  tape.forward();
+  backward();
+  EXPECT_THAT(queue.download(dx), ElementsAre(8));
+}
+
 }  // namespace
 }  // namespace fetchop::test

@@ -50,7 +50,7 @@ TEST_F(Launches, WrongArgumentsAreRefusedBeforeAnythingRuns) {
               HasSubstr("300 does not fit in u8"));
   EXPECT_THAT(refused({keys, sums}, over_n("in k: i32[n], out a: f32[n + 1]", "")),
               HasSubstr("'a' must have the shape [4], but is given [1]"));
-  EXPECT_THAT(refused({sums}, over_n("out a: f32[n + 1]", "")),
+  EXPECT_THAT(refused({sums}, over_n("out a: f32[n * n]", "")),
               HasSubstr("no array gives the extent 'n'"));
   EXPECT_THAT(refused({sums, -1}, over_n("out a: f32[1], n: i32", "")),
               HasSubstr("is -1 with these arguments, but cannot be negative"));
@@ -210,7 +210,7 @@ using RealDriverEmbedding = Embedding;
 // Pitfall: an empty launch.
 TEST_F(RealDriverEmbedding, AnEmptyLaunchSetsOutputsAndStillWaits) {
   Queue queue = adopt_queue(0);
-  for (const Mode& mode : modes) {
+  for (const Mode& mode : reduction_modes) {
     const auto fresh = queue.upload({1, 2});
     const auto kept = queue.upload({3, 4});
     cl_event gate = clCreateUserEvent(context, nullptr);
@@ -278,18 +278,32 @@ TEST_F(RealDriver, ThreadsShareOneColdKernel) {
   EXPECT_EQ(queue.statistics().compiles, 1);
 }
 
-// Pitfall: a crash at exit.
-TEST(RealDriverDeathTest, AStaticQueueWithWorkInFlightExitsCleanly) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  setenv("POCL_KERNEL_CACHE", "0", 1);
-  const auto leave_early = [] {
-    static Queue queue;
-    static const auto cells = queue.allocate<f32>(1 << 20);
-    queue.launch(parse_kernel(over_n("inout a: f32[n]", "a[i / 3] += sin(f32(i));")), cells);
-    std::exit(0);
-  };
-  EXPECT_EXIT(leave_early(), testing::ExitedWithCode(0), "");
-  unsetenv("POCL_KERNEL_CACHE");
+TEST_F(Launches, RowStartsBindTheNumberOfRows) {
+  const auto total = queue.allocate<i64>(1);
+  const Kernel kernel = parse_kernel(
+      over_n("in row: i32[n + 1], out total: i64[1]", "total[0] += i64(row[i + 1] - row[i]) * n;"));
+  queue.launch(kernel, queue.upload({0, 2, 5}), total);
+  EXPECT_THAT(queue.download(total), ElementsAre(10));
+}
+
+// Pitfall: size decides whether a kernel runs.
+TEST_F(RealDriver, SeventyReductionsRunAtAnySize) {
+  std::string parameters = "in keys: i32[n]";
+  std::string body;
+  for (int at = 0; at < 70; ++at) {
+    parameters += ", out a" + std::to_string(at) + ": i32[4]";
+    body += "a" + std::to_string(at) + "[keys[i] & 3] += " + std::to_string(at) + ";";
+  }
+  const Kernel kernel = parse_kernel(over_n(parameters, body));
+  for (const auto& [architecture, items] : {std::pair{Architecture::cpu, 100},
+                                            {Architecture::cpu, 100'000},
+                                            {Architecture::gpu, 100'000}}) {
+    std::vector<Argument> arguments{queue.allocate<i32>(items)};
+    for (int at = 0; at < 70; ++at) arguments.emplace_back(queue.allocate<i32>(4));
+    queue.launch(kernel, arguments, {.target = queue.device().target(architecture)});
+    EXPECT_THAT(queue.download(Array<i32>{std::get<AnyArray>(arguments.back().value)}),
+                ElementsAre(69 * items, 0, 0, 0));
+  }
 }
 
 TEST_F(OnDevice, AWriteOnlyBufferTakesStoresAlone) {
