@@ -10,8 +10,7 @@ namespace {
 
 /// Goes through allocation, both kinds of transfer, a build, scratch, two steps and a callback.
 std::vector<u32> busy_program(Queue& queue, const Operator& op) {
-  // It must outlive launches that are left running by an error.
-  static std::vector<u32> counts(4);
+  std::vector<u32> counts(4);
   const auto borrowed = queue.borrow(counts);
   const Event cleared =
       queue.enqueue([](cl_command_queue) {}, {queue.enqueue([](cl_command_queue) {})});
@@ -20,10 +19,12 @@ std::vector<u32> busy_program(Queue& queue, const Operator& op) {
                                 .target = queue.device().target(Architecture::cpu),
                                 .wait_for = {cleared}});
   const auto outcome = std::make_shared<std::promise<void>>();
-  done.on_completion([outcome](const std::exception_ptr&) { outcome->set_value(); });
+  done.on_completion([outcome](const std::exception_ptr& error) {
+    error ? outcome->set_exception(error) : outcome->set_value();
+  });
+  outcome->get_future().get();
   done.wait();
   queue.publish(borrowed);
-  outcome->get_future().get();
   return queue.download(borrowed);
 }
 
@@ -45,14 +46,17 @@ TEST(MachineFaults, EachFailedCallGivesATypedErrorAndLeavesTheQueueUsable) {
       const Operator op = doubled_counts();
       std::optional<Queue> queue;
       opencl::fail_after(calls);
-      const std::string message = message_of<DeviceError>(
+      testing::internal::CaptureStderr();
+      std::string message = message_of<DeviceError>(
           [&] { EXPECT_THAT(busy_program(queue.emplace(device), op), ElementsAre(2, 0, 0, 4)); });
+      // A destructor cannot throw, and prints its error.
+      message += testing::internal::GetCapturedStderr();
       function = opencl::failed_function();
       opencl::fail_after(-1);
       if (function.empty()) break;
       SCOPED_TRACE(function + ", call " + std::to_string(calls) + ": " + message);
-      // A callback that is set already waits in place of a flush that fails.
-      const bool may_recover = function == "clFlush" && message == "(nothing was thrown)";
+      // The thread that runs callbacks asks again for an event's status.
+      const bool may_recover = function == "clGetEventInfo" && message == "(nothing was thrown)";
       const char* const cause =
           function == "clBuildProgram" ? "could not build" : "CL_OUT_OF_HOST_MEMORY";
       EXPECT_TRUE(may_recover || message.find(cause) != std::string::npos);

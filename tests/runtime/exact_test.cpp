@@ -288,21 +288,22 @@ TEST_F(Reproducible, TicketsGoByIndexThenProgramOrder) {
 
 // Pitfall: reproducible stores race.
 TEST_F(Reproducible, StoresToOneCellLeaveTheLastItemsValue) {
-  constexpr i32 items = 20'000;
+  const i32 items = queue.device().limits().is_simulator ? 2000 : 1 << 20;
   std::vector<i32> keys;
-  std::vector<i32> last(8, -1);
+  std::vector<i32> last(static_cast<std::size_t>(items), -1);
   for (i32 item = 0; item < items; ++item) {
-    keys.push_back(item * item % 7);
+    // The second core starts with the keys that the first one ends with.
+    keys.push_back(std::abs(item - items / 2));
     if (item % 3 != 0) last[static_cast<std::size_t>(keys.back())] = -item;
   }
   const Kernel kernel = parse_kernel(over_n("in k: i32[n], in x: i32[n], out y: i32[m] = -1",
                                             "if i % 3 != 0 { y[k[i]] = 5; y[k[i]] = -x[i]; }"));
   for (const Architecture architecture : {Architecture::cpu, Architecture::gpu}) {
-    const auto y = queue.allocate<i32>(8);
-    LaunchOptions shaped{.reproducible = true, .target = queue.device().target(architecture)};
-    shaped.target->compute_units = 7;
-    queue.launch(kernel, queue.upload(keys), queue.upload(counting<i32>(items)), y, shaped);
-    EXPECT_EQ(queue.download(y), last);
+    const auto y = queue.allocate<i32>(items);
+    const LaunchOptions shaped{.reproducible = true, .target = queue.device().target(architecture)};
+
+    queue.launch(kernel, queue.upload(keys), queue.upload(counting<i32>(last.size())), y, shaped);
+    EXPECT_TRUE(queue.download(y) == last) << name_of(architecture);
   }
 }
 

@@ -10,10 +10,9 @@ constexpr double max_f32_operands = 1 << 14;
 /// With this many it is within a few roundings, which a wider sum is not worth improving on.
 constexpr double few_operands = 16;
 /// This many `f64` cells stay in a core's nearest caches, and so cost nothing.
-constexpr i64 max_wide_cells = 1 << 13;
-
-/// Up to this many, copies in `f64` cost less than spilling from `f32` does.
-constexpr i64 max_wide_copy_cells = 1 << 16;
+constexpr i64 max_wide_cells = 1 << 14;
+/// Up to this many, copies in `f64` cost less than spilling does after each item's only update.
+constexpr i64 max_wide_cells_of_one_update = 1 << 16;
 
 bool keeps_copies(Strategy strategy) {
   return strategy == Strategy::private_copies || strategy == Strategy::local_copies;
@@ -38,8 +37,9 @@ Summation choose_summation(const Case& subject, Strategy strategy) {
   if (is_exempt(analysis, subject.array)) return Summation::plain;
   if (strategy == Strategy::registers)
     return analysis.has_cheap_doubles() ? Summation::wide : Summation::compensated;
+  const bool updates_once = analysis.updates_per_item(subject.array) == 1;
   if (strategy == Strategy::private_copies && analysis.has_cheap_doubles() &&
-      subject.cells() <= max_wide_copy_cells)
+      subject.cells() <= (updates_once ? max_wide_cells_of_one_update : max_wide_cells))
     return Summation::wide;
 
   double operands = subject.workload.arrays[subject.array].most_operands;
@@ -58,7 +58,9 @@ Shadowing choose_wide_shadow(const Analysis& analysis, const Workload& workload,
   const bool is_short_float = is_short(analysis.kernel[array].type.scalar);
   // What has been spilled reaches the array on its own, and so with a rounding of its own.
   const bool rounds_twice = is_short_float && choice.summation == Summation::spilled;
-  if (choice.strategy == Strategy::registers ||
+  const bool rounds_seldom = !is_short_float && choice.summation == Summation::wide &&
+                             static_cast<double>(workload.arrays[array].cells) <= max_f32_operands;
+  if (choice.strategy == Strategy::registers || rounds_seldom ||
       (keeps_copies(choice.strategy) && goes_by_index && !rounds_twice))
     return Shadowing::none;
   const double operands = workload.arrays[array].most_operands;

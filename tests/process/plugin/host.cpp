@@ -1,16 +1,12 @@
-// Loads the plugin from a second thread, and returns from `main` while its launch is in flight.
+// Pitfall: exit and fork. A second thread loads the plugin, and `main` returns while a launch of
+// its own is in flight.
 
 #include <dlfcn.h>
 
-#include <thread>
+#include <future>
 
 int main() {
-  bool has_launched = false;
-  std::jthread{[&has_launched] {
-    void* const plugin = dlopen(FETCHOP_PLUGIN, RTLD_NOW);
-    if (plugin == nullptr) return;
-    reinterpret_cast<void (*)()>(dlsym(plugin, "start_launch"))();
-    has_launched = true;
-  }}.join();
-  return has_launched ? 0 : 1;
+  void* const plugin = std::async(std::launch::async, dlopen, FETCHOP_PLUGIN, RTLD_NOW).get();
+  if (plugin == nullptr) return 1;
+  reinterpret_cast<void (*)()>(dlsym(plugin, "start_launch"))();
 }
