@@ -115,7 +115,7 @@ cl::Program Context::program(const Plan& plan, std::atomic<u64>& compiles) {
   slot->program = from_source(plan);
   ++compiles;
   slot->is_unsaved =
-      disk && !(compiles_in_background() && plan.source().size() > max_recompiled_bytes);
+      disk && (!compiles_in_background() || plan.source().size() <= max_recompiled_bytes);
   // A binary is worth more once it has the machine code of the first launch.
   if (!compiles_in_background()) save(*slot);
   return slot->program;

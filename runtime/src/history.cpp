@@ -1,6 +1,7 @@
 #include "history.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 namespace fetchop::detail {
@@ -65,15 +66,15 @@ std::shared_ptr<History> History::of(cl_mem memory) { return Registry::instance(
 
 void History::find_dependences(const Footprint& bytes, Usage usage, u64 sequence,
                                Dependences& found) const {
-  for (auto use = uses_.rbegin(); use != uses_.rend(); ++use) {
-    if ((!use->writes && usage == Usage::read) || !use->bytes->may_overlap(bytes)) continue;
-    if (use->launch && !use->launch->is_resolved() && !use->launch->runs_in_order_with(sequence))
-      add_once(found.predecessors, use->launch);
-    if (!use->writes) continue;
-    if (use->launch && usage != Usage::overwrite && !use->launch->is_sound())
-      add_once(found.sources, use->launch);
+  for (const Use& use : std::views::reverse(uses_)) {
+    if ((!use.writes && usage == Usage::read) || !use.bytes->may_overlap(bytes)) continue;
+    if (use.launch && !use.launch->is_resolved() && !use.launch->runs_in_order_with(sequence))
+      add_once(found.predecessors, use.launch);
+    if (!use.writes) continue;
+    if (use.launch && usage != Usage::overwrite && !use.launch->is_sound())
+      add_once(found.sources, use.launch);
     // That write came after all that is older, and has either inherited its faults or replaced it.
-    if (use->bytes->covers(bytes)) return;
+    if (use.bytes->covers(bytes)) return;
   }
 }
 

@@ -103,8 +103,8 @@ void await_results(QueueState& state, const AnyArray& array) {
   const Outcomes writers = ArrayUses::Claim{uses, 0}.dependences().sources;
   Outcome::resolve(writers);
   // The newest comes first, and may only have tripped over what an older one left.
-  for (auto writer = writers.rbegin(); writer != writers.rend(); ++writer) {
-    if (auto fault = (*writer)->report_unaccepted(Witness::this_thread())) throw std::move(*fault);
+  for (const auto& writer : std::views::reverse(writers)) {
+    if (auto fault = writer->report_unaccepted(Witness::this_thread())) throw std::move(*fault);
   }
 }
 

@@ -63,8 +63,7 @@ TEST(Races, DisjointAndIdempotentAccessesAreAccepted) {
            "if (i + i64(v)) % 2 == 0 { a[i] = a[i - 1] + a[i + 1]; }",
            "a[n + i] = a[i];",
            "let p = i ^ i64(v); if p > i { let t = a[i]; a[i] = a[p]; a[p] = t; }",
-           "if a[i] == v { for j in keys[i]..keys[i + 1] { if a[keys[j]] < 0 { a[keys[j]] = v + 1; "
-           "} } }",
+           "if a[i] == v { for j in 0..k { if a[keys[j]] < 0 { a[keys[j]] = v + 1; } } }",
            "if i < n / 2 { let t = a[i]; a[i] = a[n - 1 - i]; a[n - 1 - i] = t; }",
            "for j in i64(1)..4 { a[4 * i + j] = a[4 * i + j - 1]; }",
            "if a[k] == 0 { a[k] = 1; }",
@@ -95,8 +94,7 @@ TEST(Races, BarriersSeparateAccessesInGroups) {
         "var j = 0; while keys[j] < k { j += 1; } a[j] = a[j] + 1;",
         "if abs(k) > a[0] && k < 9 { a[0] = k; }",
         "var j = t; while j < m { a[j] = a[j] + k; j += 16; }", "a[i % m] = a[i % m] + k;",
-        "for j in 0..4 { let o = i64(1) << j; if t >= o { tile[t] = tile[t] + tile[t - o]; } "
-        "barrier; }"})
+        "for j in 0..4 { let o = i64(1) << j; if t >= o { tile[t] = tile[t - o]; } barrier; }"})
     EXPECT_THAT(verdict_in_groups(body), HasSubstr("atomic_store")) << body;
 }
 

@@ -14,7 +14,7 @@ class Chain {
   }
   /// `launch` takes the options, and returns its event.
   template <class Launch>
-  void then(Launch launch) {
+  void then(const Launch& launch) {
     if (last_) options_.wait_for.push_back(*last_);
     const Event done = launch(std::as_const(options_));
     last_ = std::exchange(is_under_way_, true) ? done.since(last_.value()) : done;
