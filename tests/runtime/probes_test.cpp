@@ -14,10 +14,12 @@ struct ProbedPaths {
 
 constexpr auto known_drivers = std::to_array<ProbedPaths>({
     {"PoCL 3.1", Extension::none, Extension::none},
+    {"PoCL 6.0", Extension::intel, Extension::khronos},
     {"PoCL 7.1", Extension::intel, Extension::khronos},
     {"Intel(R) OpenCL:", Extension::intel, Extension::khronos},
     {"Oclgrind", Extension::none, Extension::none},
-    {"; 22.3.", Extension::none, Extension::none},
+    {"rusticl: OpenCL 3.0 ; OpenCL 3.0 ; 22.3", Extension::none, Extension::none},
+    {"rusticl: OpenCL 3.0 ; OpenCL 3.0 ; 25.0", Extension::none, Extension::none},
 });
 
 TEST(Probes, FindThePathsThatEachDriverIsKnownToHave) {
