@@ -23,7 +23,7 @@ PerSymbol<bool> sources_of(const KernelData& kernel, const std::vector<Id>& root
 }
 
 struct Assumed {
-  Situation situation;
+  LaunchArguments situation;
   /// The sizes that had to be made up.
   std::vector<std::string> guesses{};
 
@@ -61,7 +61,7 @@ Assumed assume(const KernelData& kernel, const Assumptions& assumptions) {
   for (const auto& [name, size] : assumptions.sizes)
     binder.bind_scalar(parameter_named(kernel, name), size.components);
   Assumed assumed{{std::move(binder.scalars()), PerSymbol<Layout>(kernel.symbols.size())}};
-  Situation& situation = assumed.situation;
+  LaunchArguments& situation = assumed.situation;
   for (const SymbolId id : kernel.symbols.keys()) {
     const Symbol& symbol = kernel[id];
     if (symbol.jagged) situation.layouts[id].storage = Storage::jagged;
@@ -97,15 +97,16 @@ Assumed assume(const KernelData& kernel, const Assumptions& assumptions) {
 Plan generate(const Kernel& kernel, const Target& target, const CompileOptions& options,
               const Assumptions& assumptions) {
   const Generator generator{kernel, target, options};
-  return generator.plan(assume(*kernel, assumptions).with_caveat([&](const Situation& situation) {
-    return generator.choose(situation);
-  }));
+  return generator.plan(
+      assume(*kernel, assumptions).with_caveat([&](const LaunchArguments& situation) {
+        return generator.choose(situation);
+      }));
 }
 
 std::string explain(const Kernel& kernel, const Target& target, const CompileOptions& options,
                     const Assumptions& assumptions) {
   const Assumed assumed = assume(*kernel, assumptions);
-  const std::string text = assumed.with_caveat([&](const Situation& situation) {
+  const std::string text = assumed.with_caveat([&](const LaunchArguments& situation) {
     return Generator{kernel, target, options}.explain(situation);
   });
   return assumed.guesses.empty() ? text : fmt::format("{}\n{}\n", text, assumed.caveat());

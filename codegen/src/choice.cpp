@@ -12,19 +12,19 @@
 namespace fetchop {
 namespace {
 
-Strategy best_of(const Verdicts& verdicts, const Case& subject) {
+Strategy best_of(const Estimates& estimates, const ArrayInLaunch& subject) {
   const Analysis& analysis = subject.analysis;
   if (analysis.needs_order(subject.array, subject.layout)) {
-    const Verdict& verdict = verdicts[static_cast<u8>(Strategy::ordered)];
-    if (verdict.is_legal()) return Strategy::ordered;
+    const Estimate& estimate = estimates[static_cast<u8>(Strategy::ordered)];
+    if (estimate.is_legal()) return Strategy::ordered;
     throw CapabilityError{analysis.kernel.locate(subject.effects().used_old_value),
-                          "old values cannot go by index, since " + std::string{verdict.obstacle}};
+                          "old values cannot go by index, since " + std::string{estimate.obstacle}};
   }
   const std::optional<Strategy> forced = analysis.options.strategy;
-  if (forced && verdicts[static_cast<u8>(*forced)].is_legal()) return *forced;
+  if (forced && estimates[static_cast<u8>(*forced)].is_legal()) return *forced;
   std::size_t best = 0;
-  for (std::size_t at = 1; at < verdicts.size(); ++at) {
-    if (verdicts[at].is_legal() && verdicts[at].cost < verdicts[best].cost &&
+  for (std::size_t at = 1; at < estimates.size(); ++at) {
+    if (estimates[at].is_legal() && estimates[at].cost < estimates[best].cost &&
         at != static_cast<u8>(Strategy::serial))
       best = at;
   }
@@ -33,12 +33,12 @@ Strategy best_of(const Verdicts& verdicts, const Case& subject) {
 
 /// What an array saves if the whole launch is `serial`. Real atomics count only where they are sure
 /// to be made, since a wrong guess leaves cores idle.
-double saving_if_serial(const Verdicts& verdicts, Strategy chosen, const Case& subject) {
-  const Verdict& serial = verdicts[static_cast<u8>(Strategy::serial)];
+double saving_if_serial(const Estimates& estimates, Strategy chosen, const ArrayInLaunch& subject) {
+  const Estimate& serial = estimates[static_cast<u8>(Strategy::serial)];
   if (!serial.is_legal()) return -HUGE_VAL;
   // Reserved tickets are plain arithmetic too, and spare a core the branch that leads to them.
   if (chosen == Strategy::tickets || chosen == Strategy::ordered) return -serial.cost;
-  double cost = verdicts[static_cast<u8>(chosen)].cost;
+  double cost = estimates[static_cast<u8>(chosen)].cost;
   if (chosen == Strategy::direct || chosen == Strategy::filtered) {
     const double sure =
         settles(subject.effects().family) ? 0 : subject.workload.arrays[subject.array].sure_updates;
@@ -48,7 +48,7 @@ double saving_if_serial(const Verdicts& verdicts, Strategy chosen, const Case& s
 }
 
 /// Marks the small arrays among those with tiles, if a larger one can use what they leave.
-void size_tiles(const Analysis& analysis, const Workload& workload, Variant& variant) {
+void size_tiles(const Analysis& analysis, const LaunchSizes& workload, Variant& variant) {
   const auto is_tiled = [&](SymbolId id) {
     return has_tile(analysis, variant.arrays[id].strategy);
   };
@@ -69,14 +69,15 @@ void make_serial(const Analysis& analysis, Variant& variant) {
   }
 }
 
-Case case_of(const Analysis& analysis, const Situation& situation, const Workload& workload,
-             SymbolId array, i64 local_capacity = 0) {
+ArrayInLaunch case_of(const Analysis& analysis, const LaunchArguments& situation,
+                      const LaunchSizes& workload, SymbolId array, i64 local_capacity = 0) {
   return {analysis, workload, array, situation.layouts[array], 0, local_capacity, false};
 }
 
 /// Accuracy is not optional, so what it may need comes off the budget before any strategy is
 /// chosen.
-i64 spill_bytes(const Analysis& analysis, const Situation& situation, const Workload& workload) {
+i64 spill_bytes(const Analysis& analysis, const LaunchArguments& situation,
+                const LaunchSizes& workload) {
   i64 bytes = 0;
   for (const SymbolId id : analysis.kernel.symbols.keys()) {
     if (may_drift(analysis, workload, id))
@@ -85,13 +86,13 @@ i64 spill_bytes(const Analysis& analysis, const Situation& situation, const Work
   return bytes;
 }
 
-void choose_summations(const Analysis& analysis, const Situation& situation,
-                       const Workload& workload, Variant& variant) {
+void choose_summations(const Analysis& analysis, const LaunchArguments& situation,
+                       const LaunchSizes& workload, Variant& variant) {
   i64 scratch = situation.scratch_in_use;
   for (const SymbolId id : variant.arrays.keys()) {
     if (!analysis.is_narrow_sum(id)) continue;
     Variant::Array& array = variant.arrays[id];
-    const Case subject =
+    const ArrayInLaunch subject =
         case_of(analysis, situation, workload, id,
                 has_tile(analysis, array.strategy) ? tile_capacity(analysis, variant, id) : 0);
     array.summation = choose_summation(subject, array.strategy);
@@ -110,8 +111,8 @@ void choose_summations(const Analysis& analysis, const Situation& situation,
 
 }  // namespace
 
-Variant choose_variant(const Analysis& analysis, const Situation& situation,
-                       const Workload& workload, PerSymbol<Verdicts>* verdicts) {
+Variant choose_variant(const Analysis& analysis, const LaunchArguments& situation,
+                       const LaunchSizes& workload, PerSymbol<Estimates>* estimates) {
   const auto ids = analysis.kernel.symbols.keys();
   Variant variant{.arrays = PerSymbol<Variant::Array>(ids.size()),
                   .serial = starts_serial(analysis, workload),
@@ -137,26 +138,26 @@ Variant choose_variant(const Analysis& analysis, const Situation& situation,
     for (const SymbolId id : ids) {
       if (analysis.effects[id].atomic == Id::none) continue;
       Strategy& strategy = variant.arrays[id].strategy;
-      if (variant.serial && verdicts == nullptr) {
+      if (variant.serial && estimates == nullptr) {
         strategy = Strategy::serial;
         continue;
       }
       const bool had_tile = has_tile(analysis, strategy);
-      const Case subject{analysis,     workload,
-                         id,           situation.layouts[id],
-                         scratch_left, had_tile ? tile_capacity(analysis, variant, id) : 0,
-                         any_overlap};
-      Verdicts opinions;
+      const ArrayInLaunch subject{analysis,     workload,
+                                  id,           situation.layouts[id],
+                                  scratch_left, had_tile ? tile_capacity(analysis, variant, id) : 0,
+                                  any_overlap};
+      Estimates opinions;
       for (std::size_t at = 0; at < opinions.size(); ++at) {
         const StrategyInfo& row = strategy_table[at];
         opinions[at] = row.suits(analysis.target)
                            ? row.assess(subject)
-                           : Verdict::refused("it is for another kind of device");
+                           : Estimate::refused("it is for another kind of device");
         // An array that has dropped out keeps the reason for which it did.
         const bool is_outdated = !had_tile && has_tile(analysis, static_cast<Strategy>(at)) &&
                                  analysis.effects[id].family != Family::none &&
                                  !analysis.target.is_cpu();
-        if (verdicts != nullptr && !is_outdated) (*verdicts)[id][at] = opinions[at];
+        if (estimates != nullptr && !is_outdated) (*estimates)[id][at] = opinions[at];
       }
       strategy = variant.serial ? Strategy::serial : best_of(opinions, subject);
       variant.arrays[id].settles = strategy == Strategy::private_copies && settles_early(subject);

@@ -5,8 +5,8 @@
 namespace fetchop {
 
 /// The sizes of one launch.
-struct Workload {
-  Workload(const Analysis& analysis, const Situation& situation);
+struct LaunchSizes {
+  LaunchSizes(const Analysis& analysis, const LaunchArguments& situation);
 
   struct Array {
     /// Scalars, so three to a `vec3`.
@@ -40,9 +40,9 @@ struct Workload {
 };
 
 /// One array of one launch, for strategies to assess.
-struct Case {
+struct ArrayInLaunch {
   const Analysis& analysis;
-  const Workload& workload;
+  const LaunchSizes& workload;
   SymbolId array;
   const Layout& layout;
   /// What earlier arrays have left of the scratch budget.
@@ -59,7 +59,7 @@ struct Case {
 };
 
 /// What a strategy says of a case. It allocates nothing, since it is asked at every launch.
-struct Verdict {
+struct Estimate {
   /// Why the strategy cannot be used; empty if it can.
   std::string_view obstacle{};
   /// The node that the obstacle speaks of, if any.
@@ -68,18 +68,18 @@ struct Verdict {
   double cost = 0;
   i64 scratch_bytes = 0;
 
-  static Verdict refused(std::string_view why, Id where = Id::none) { return {why, where}; }
-  static Verdict costs(double units, i64 scratch = 0) { return {{}, Id::none, units, scratch}; }
+  static Estimate refused(std::string_view why, Id where = Id::none) { return {why, where}; }
+  static Estimate costs(double units, i64 scratch = 0) { return {{}, Id::none, units, scratch}; }
   [[nodiscard]] bool is_legal() const { return obstacle.empty(); }
 };
 
-using Verdicts = std::array<Verdict, strategy_names.size()>;
+using Estimates = std::array<Estimate, strategy_names.size()>;
 
-/// Picks the cheapest legal strategy for each array. `verdicts`, if given, receives the reasons.
-Variant choose_variant(const Analysis& analysis, const Situation& situation,
-                       const Workload& workload, PerSymbol<Verdicts>* verdicts = nullptr);
+/// Picks the cheapest legal strategy for each array. `estimates`, if given, receives the reasons.
+Variant choose_variant(const Analysis& analysis, const LaunchArguments& situation,
+                       const LaunchSizes& workload, PerSymbol<Estimates>* estimates = nullptr);
 
-std::string explain_choice(const Analysis& analysis, const Situation& situation,
-                           const Workload& workload);
+std::string explain_choice(const Analysis& analysis, const LaunchArguments& situation,
+                           const LaunchSizes& workload);
 
 }  // namespace fetchop

@@ -37,21 +37,21 @@ std::string_view describe(Summation summation) {
   return texts[static_cast<u8>(summation)];
 }
 
-std::string describe(const KernelData& kernel, const Verdict& verdict, double updates) {
-  if (verdict.is_legal())
-    return fmt::format("cost {:.3g} an update", verdict.cost / std::max(updates, 1.0));
-  if (verdict.culprit == Id::none || kernel[verdict.culprit].position.line == 0)
-    return std::string{verdict.obstacle};
-  return fmt::format("{} (line {})", verdict.obstacle, kernel[verdict.culprit].position.line);
+std::string describe(const KernelData& kernel, const Estimate& estimate, double updates) {
+  if (estimate.is_legal())
+    return fmt::format("cost {:.3g} an update", estimate.cost / std::max(updates, 1.0));
+  if (estimate.culprit == Id::none || kernel[estimate.culprit].position.line == 0)
+    return std::string{estimate.obstacle};
+  return fmt::format("{} (line {})", estimate.obstacle, kernel[estimate.culprit].position.line);
 }
 
 }  // namespace
 
-std::string explain_choice(const Analysis& analysis, const Situation& situation,
-                           const Workload& workload) {
+std::string explain_choice(const Analysis& analysis, const LaunchArguments& situation,
+                           const LaunchSizes& workload) {
   const KernelData& kernel = analysis.kernel;
-  PerSymbol<Verdicts> verdicts(kernel.symbols.size());
-  const Variant variant = choose_variant(analysis, situation, workload, &verdicts);
+  PerSymbol<Estimates> estimates(kernel.symbols.size());
+  const Variant variant = choose_variant(analysis, situation, workload, &estimates);
   require_capabilities(analysis, variant);
 
   std::string text =
@@ -68,7 +68,7 @@ std::string explain_choice(const Analysis& analysis, const Situation& situation,
     if (effects.atomic == Id::none) continue;
     has_atomics = true;
     const Strategy chosen = variant.arrays[id].strategy;
-    const Verdict& verdict = verdicts[id][static_cast<u8>(chosen)];
+    const Estimate& estimate = estimates[id][static_cast<u8>(chosen)];
     const i64 cells = kernel[id].is_global() ? workload.arrays[id].cells : kernel.fixed_size(id);
     const auto shadow = std::ranges::find(analysis.shadows, id, &Shadow::stand_in);
     const bool is_wide = shadow != analysis.shadows.end() &&
@@ -100,20 +100,20 @@ std::string explain_choice(const Analysis& analysis, const Situation& situation,
           "  why: the launch is so small that a second work-item or stage would cost more than it "
           "saves\n");
     } else {
-      print("  why: the cheapest legal strategy, at {}\n", describe(kernel, verdict, updates));
+      print("  why: the cheapest legal strategy, at {}\n", describe(kernel, estimate, updates));
     }
-    if (verdict.scratch_bytes > 0 && chosen != Strategy::serial)
-      print("  scratch: {}\n", counted(verdict.scratch_bytes, "byte"));
+    if (estimate.scratch_bytes > 0 && chosen != Strategy::serial)
+      print("  scratch: {}\n", counted(estimate.scratch_bytes, "byte"));
     for (std::size_t other = 0; other < strategy_table.size(); ++other) {
       const StrategyInfo& row = strategy_table[other];
       const bool is_relevant =
           row.suits(analysis.target) || analysis.is_forced(static_cast<Strategy>(other));
       if (other == static_cast<u8>(chosen) || !is_relevant ||
-          (is_small && verdicts[id][other].is_legal()))
+          (is_small && estimates[id][other].is_legal()))
         continue;
-      Verdict rejected = verdicts[id][other];
+      Estimate rejected = estimates[id][other];
       if (other == static_cast<u8>(Strategy::serial) && rejected.is_legal())
-        rejected = Verdict::refused("there is enough work for several cores");
+        rejected = Estimate::refused("there is enough work for several cores");
       print("  not {}: {}\n", strategy_names[other], describe(kernel, rejected, updates));
     }
   }

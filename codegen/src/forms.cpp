@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fetchop/expr/analysis/races.hpp"
+#include "fetchop/compiler/analysis/races.hpp"
 #include "order.hpp"
 #include "sums/accuracy.hpp"
 #include "sums/loop_sums.hpp"
@@ -15,7 +15,7 @@ namespace fetchop {
 namespace {
 
 /// Wide pieces need fewer additions, but leave a limb room for fewer operands.
-int widest_pieces(const Analysis& analysis, const Workload& workload) {
+int widest_pieces(const Analysis& analysis, const LaunchSizes& workload) {
   double operands = 0;
   for (const SymbolId id : analysis.kernel.symbols.keys()) {
     if (!is_float(analysis.kernel[id].type.scalar) || analysis.effects[id].family != Family::sum)
@@ -85,8 +85,8 @@ std::string_view purpose_of(Shadowing kind) {
                                      : "wide sums";
 }
 
-void require_room_for_shadows(const Analysis& analysis, const Situation& situation,
-                              const Workload& workload) {
+void require_room_for_shadows(const Analysis& analysis, const LaunchArguments& situation,
+                              const LaunchSizes& workload) {
   i64 total = situation.scratch_in_use;
   for (const Shadow& shadow : analysis.shadows) {
     if (shadow.is_kept()) continue;
@@ -115,7 +115,7 @@ void require_room_for_shadows(const Analysis& analysis, const Situation& situati
 }
 
 /// The scalars of its buffer that an array reaches.
-i64 span_of(SymbolId array, const Situation& situation, const Workload& workload) {
+i64 span_of(SymbolId array, const LaunchArguments& situation, const LaunchSizes& workload) {
   const auto span = situation.spans.find(array);
   return span != situation.spans.end() ? span->second : workload.arrays[array].cells;
 }
@@ -176,9 +176,10 @@ const Analysis& Forms::of(const Variant& variant) const {
   return any_shadow(key.kinds) ? shadowed(key) : unshadowed(key.layouts);
 }
 
-void Forms::visit(const Situation& situation, const std::function<void(Launch)>& visitor) const {
+void Forms::visit(const LaunchArguments& situation,
+                  const std::function<void(Launch)>& visitor) const {
   const Analysis& analysis = unshadowed(situation.layouts);
-  const Workload workload{analysis, situation};
+  const LaunchSizes workload{analysis, situation};
   PerSymbol<Shadowing> kinds = shadows_for_order(situation.layouts);
   Variant variant = choose_variant(analysis, situation, workload);
   for (const SymbolId id : kinds.keys()) {
@@ -196,10 +197,11 @@ void Forms::visit(const Situation& situation, const std::function<void(Launch)>&
       situation, workload, visitor);
 }
 
-void Forms::visit_shadowed(const Key& key, const Situation& situation, const Workload& workload,
+void Forms::visit_shadowed(const Key& key, const LaunchArguments& situation,
+                           const LaunchSizes& workload,
                            const std::function<void(Launch)>& visitor) const {
   const Analysis& analysis = shadowed(key);
-  Situation extended = situation;
+  LaunchArguments extended = situation;
   extended.scalars.resize(analysis.kernel.slots, Constant::of(i64{0}));
   while (extended.layouts.size() < analysis.kernel.symbols.size()) extended.layouts.add({});
   for (const Shadow& shadow : analysis.shadows) {
@@ -207,7 +209,7 @@ void Forms::visit_shadowed(const Key& key, const Situation& situation, const Wor
       extended.scalars[analysis.kernel[shadow.span_size].slot] =
           Constant::of(span_of(shadow.array, situation, workload));
   }
-  const Workload with_shadows{analysis, extended};
+  const LaunchSizes with_shadows{analysis, extended};
   require_room_for_shadows(analysis, extended, with_shadows);
   Variant variant = choose_variant(analysis, extended, with_shadows);
   variant.piece_bits = key.piece_bits;

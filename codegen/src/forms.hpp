@@ -20,13 +20,13 @@ class Forms {
   /// The form that a launch runs, with the launch in its terms.
   struct Launch {
     const Analysis& analysis;
-    const Situation& situation;
-    const Workload& workload;
+    const LaunchArguments& situation;
+    const LaunchSizes& workload;
     Variant variant;
   };
 
   /// Throws if the options rule out a dependence on order, or the shadows do not fit.
-  void visit(const Situation& situation, const std::function<void(Launch)>& visitor) const;
+  void visit(const LaunchArguments& situation, const std::function<void(Launch)>& visitor) const;
   [[nodiscard]] const Analysis& of(const Variant& variant) const;
 
  private:
@@ -41,7 +41,7 @@ class Forms {
   [[nodiscard]] const Analysis& unshadowed(const PerSymbol<Layout>& layouts) const;
   const PerSymbol<Shadowing>& shadows_for_order(const PerSymbol<Layout>& layouts) const;
   const Analysis& shadowed(const Key& key) const;
-  void visit_shadowed(const Key& key, const Situation& situation, const Workload& workload,
+  void visit_shadowed(const Key& key, const LaunchArguments& situation, const LaunchSizes& workload,
                       const std::function<void(Launch)>& visitor) const;
 
   /// What `sum_loops_in_variables` has made of the kernel, if anything, and for which arrays.

@@ -27,7 +27,7 @@ bool Generator::items_own_both(SymbolId a, SymbolId b) const {
   return items_own_cells(forms_->written.ranges, accesses);
 }
 
-Variant Generator::choose(const Situation& situation) const {
+Variant Generator::choose(const LaunchArguments& situation) const {
   Variant variant;
   forms_->visit(situation,
                 [&variant](Forms::Launch launch) { variant = std::move(launch.variant); });
@@ -59,7 +59,7 @@ Plan Generator::plan(const Variant& variant) const {
   return plan;
 }
 
-std::string Generator::explain(const Situation& situation) const {
+std::string Generator::explain(const LaunchArguments& situation) const {
   std::string text;
   forms_->visit(situation, [&text](const Forms::Launch& launch) {
     text = explain_choice(launch.analysis, launch.situation, launch.workload);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/analysis/barriers.hpp"
-#include "fetchop/expr/analysis/collisions.hpp"
+#include "fetchop/compiler/analysis/barriers.hpp"
+#include "fetchop/compiler/analysis/collisions.hpp"
 #include "strategies/strategies.hpp"
 
 namespace fetchop {
@@ -31,12 +31,12 @@ class Finder {
         effects.family == Family::sum)
       return found(Kind::float_sum, effects.atomic, "the float sum into '{}' rounds at each step");
     if (effects.used_old_value != Id::none) {
-      const Verdict verdict = ordering_obstacle(analysis_, array, layouts_[array],
-                                                std::ranges::any_of(layouts_, &Layout::overlaps));
-      Dependence tickets = found(verdict.is_legal() ? Kind::shared_ticket : Kind::other,
+      const Estimate estimate = ordering_obstacle(analysis_, array, layouts_[array],
+                                                  std::ranges::any_of(layouts_, &Layout::overlaps));
+      Dependence tickets = found(estimate.is_legal() ? Kind::shared_ticket : Kind::other,
                                  effects.used_old_value, "an old value of '{}' is used");
-      if (!verdict.is_legal())
-        tickets.cause += fmt::format(", and cannot go by index, since {}", verdict.obstacle);
+      if (!estimate.is_legal())
+        tickets.cause += fmt::format(", and cannot go by index, since {}", estimate.obstacle);
       return tickets;
     }
     if (layouts_[array].distinct && is_filled_by_ticket(effects)) return std::nullopt;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "exact/limbs.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 
 namespace fetchop {
 namespace {
@@ -85,32 +85,32 @@ class ShadowRewriter {
   /// The indices of the row of the stand-in that stands for the scalar at `address`.
   std::vector<Id> row_for(const Shadow& shadow, Id address) {
     if (shadow.follows_buffer()) {
-      const Val offset{ir_, ir_.append(Node::make(Op::locate, Scalar::i64, {address}))};
-      return {offset - Val{ir_, ir_.parameter(shadow.span_begin)}};
+      const IrValue offset{ir_, ir_.append(Node::make(Op::locate, Scalar::i64, {address}))};
+      return {offset - IrValue{ir_, ir_.parameter(shadow.span_begin)}};
     }
     const Symbol& real = kernel_[shadow.array];
-    const std::vector<Val> given = operands_of(ir_, Node{ir_.kernel()[address]});
+    const std::vector<IrValue> given = operands_of(ir_, Node{ir_.kernel()[address]});
     std::vector<Id> indices(given.begin(), given.end());
     if (real.type.rank() < 2) return indices;
-    const auto within = [&](Val index, i64 extent) {
+    const auto within = [&](IrValue index, i64 extent) {
       const Id checked = ir_.apply(Op::bounded, {index, ir_.literal(extent, Scalar::i32)});
-      return Val{ir_, checked}.to(Scalar::i32);
+      return IrValue{ir_, checked}.to(Scalar::i32);
     };
-    const Val row_start = within(given[real.rank()], real.type.rows) * real.type.columns;
+    const IrValue row_start = within(given[real.rank()], real.type.rows) * real.type.columns;
     indices.pop_back();
     indices.back() = row_start + within(given.back(), real.type.columns);
     return indices;
   }
 
-  Cell cell_in(const Shadow& shadow, std::vector<Id> row, Val column) {
+  Reference cell_in(const Shadow& shadow, std::vector<Id> row, IrValue column) {
     if (ir_.kernel()[shadow.stand_in].type.columns > 1) row.push_back(column);
     return {ir_, ir_.address(shadow.stand_in, row)};
   }
 
   void add_to_limbs(const Shadow& shadow, const Node& atomic) {
-    const Val operand{ir_, atomic[1]};
-    const Val minus_zero = constant(ir_, Constant::from_real(atomic.type, -0.0)).bits();
-    const Val added =
+    const IrValue operand{ir_, atomic[1]};
+    const IrValue minus_zero = constant(ir_, Constant::from_real(atomic.type, -0.0)).bits();
+    const IrValue added =
         atomic.atomic() == AtomicOp::sub ? (operand.bits() ^ minus_zero).as(atomic.type) : operand;
     const std::vector<Id> row = row_for(shadow, atomic[0]);
     std::vector<Piece> pieces = split_into_pieces(added, piece_bits_);
@@ -122,9 +122,9 @@ class ShadowRewriter {
       cell_in(shadow, row, piece.limb).atomic(AtomicOp::add, {piece.amount});
   }
 
-  Val item_number() {
-    std::vector<Val> indices;
-    std::vector<Val> bounds;
+  IrValue item_number() {
+    std::vector<IrValue> indices;
+    std::vector<IrValue> bounds;
     for (const Id axis : kernel_.axes) {
       indices.emplace_back(ir_, rewriter_[axis]);
       bounds.emplace_back(ir_, rewriter_[kernel_[axis][1]]);
@@ -135,16 +135,16 @@ class ShadowRewriter {
   /// An item replaces the stamps of lower items, and its own earlier ones. The halves of a 64-bit
   /// value go separately, and both end as those of the highest item's last store.
   void store_stamped(const Shadow& shadow, const Node& store) {
-    const Val value{ir_, store[1]};
-    const Val bits = (value.type() == Scalar::boolean ? value : value.bits()).to(Scalar::u64);
-    const Val mark = (item_number() + 1).to(Scalar::u64) << stamp_value_bits;
+    const IrValue value{ir_, store[1]};
+    const IrValue bits = (value.type() == Scalar::boolean ? value : value.bits()).to(Scalar::u64);
+    const IrValue mark = (item_number() + 1).to(Scalar::u64) << stamp_value_bits;
     const std::vector<Id> row = row_for(shadow, store[0]);
     for (int half = 0; half < stamps_for(value.type()); ++half) {
-      const Val part = (bits >> (half * stamp_value_bits)).to(Scalar::u32).to(Scalar::u64);
-      const Cell cell = cell_in(shadow, row, integer(ir_, half, Scalar::i64));
-      const Val old{ir_, ir_.begin_update(cell.place())};
-      const Val is_later = ((old >> stamp_value_bits) << stamp_value_bits) <= mark;
-      const Val stamp = mark | part;
+      const IrValue part = (bits >> (half * stamp_value_bits)).to(Scalar::u32).to(Scalar::u64);
+      const Reference cell = cell_in(shadow, row, integer(ir_, half, Scalar::i64));
+      const IrValue old{ir_, ir_.begin_update(cell.place())};
+      const IrValue is_later = ((old >> stamp_value_bits) << stamp_value_bits) <= mark;
+      const IrValue stamp = mark | part;
       ir_.end_update(is_later.pick(stamp, old));
     }
   }
@@ -159,8 +159,8 @@ class ShadowRewriter {
     } else if (shadow->kind == Shadowing::stamps) {
       store_stamped(*shadow, update);
     } else {
-      const Cell cell{ir_, ir_.address(shadow->stand_in, row_for(*shadow, update[0]))};
-      cell.atomic(update.atomic(), {Val{ir_, update[1]}.to(cell.type())});
+      const Reference cell{ir_, ir_.address(shadow->stand_in, row_for(*shadow, update[0]))};
+      cell.atomic(update.atomic(), {IrValue{ir_, update[1]}.to(cell.type())});
     }
     return Id::none;
   }

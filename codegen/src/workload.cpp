@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "choice.hpp"
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 
 namespace fetchop {
 namespace {
@@ -48,7 +48,7 @@ void require_room_to_count(const KernelData& kernel, SymbolId counts, i64 items)
 
 }  // namespace
 
-Workload::Workload(const Analysis& analysis, const Situation& situation)
+LaunchSizes::LaunchSizes(const Analysis& analysis, const LaunchArguments& situation)
     : largest{situation.reach}, arrays(analysis.kernel.symbols.size()) {
   const KernelData& kernel = analysis.kernel;
   std::vector<Constant> scalars = situation.scalars;

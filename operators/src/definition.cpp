@@ -6,7 +6,7 @@
 #include <atomic>
 #include <numeric>
 
-#include "fetchop/expr/analysis/effects.hpp"
+#include "fetchop/compiler/analysis/effects.hpp"
 #include "fetchop/expr/text.hpp"
 
 namespace fetchop::detail {

@@ -1,7 +1,7 @@
 // The operators that engines need around a reduction.
 
 #include "fetchop/codegen/exact_kernels.hpp"
-#include "fetchop/expr/cellwise.hpp"
+#include "fetchop/compiler/cellwise.hpp"
 #include "fetchop/expr/term.hpp"
 #include "fetchop/operators/operator.hpp"
 

@@ -11,7 +11,7 @@ struct Binding {
   Binding(const Generator& generator, std::span<const Argument> arguments, cl_context context,
           const LaunchOptions& options);
 
-  Situation situation;
+  LaunchArguments situation;
   /// Null for what is not an array parameter.
   PerSymbol<const View*> views;
   ArrayUses uses;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 
 namespace fetchop::detail {
 

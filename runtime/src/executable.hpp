@@ -2,7 +2,7 @@
 
 #include "binding.hpp"
 #include "fault_pages.hpp"
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 #include "scratch_pool.hpp"
 
 namespace fetchop::detail {

@@ -13,7 +13,7 @@ namespace {
 
 /// Serves `FETCHOP_DUMP`. Variants of one kernel get names of their own.
 void dump_if_asked(const Kernel& kernel, const Plan& plan, const Generator& generator,
-                   const Situation& situation) {
+                   const LaunchArguments& situation) {
   const char* const folder = std::getenv("FETCHOP_DUMP");
   if (folder == nullptr || *folder == '\0') return;
   std::error_code ignored;
@@ -30,7 +30,7 @@ void dump_if_asked(const Kernel& kernel, const Plan& plan, const Generator& gene
 
 }  // namespace
 
-Executable& CompiledKernel::executable(const Kernel& kernel, const Situation& situation,
+Executable& CompiledKernel::executable(const Kernel& kernel, const LaunchArguments& situation,
                                        Context& context, std::atomic<u64>& compiles) {
   const Variant variant = generator.choose(situation);
   const std::scoped_lock lock{mutex_};

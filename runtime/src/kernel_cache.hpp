@@ -17,7 +17,7 @@ class CompiledKernel {
   const Generator generator;
 
   /// The code for a launch of `kernel`, which is built if this is the first to need it.
-  Executable& executable(const Kernel& kernel, const Situation& situation, Context& context,
+  Executable& executable(const Kernel& kernel, const LaunchArguments& situation, Context& context,
                          std::atomic<u64>& compiles);
 
  private:

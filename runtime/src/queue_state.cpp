@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 #include "notifier.hpp"
 
 namespace fetchop::detail {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 
 namespace fetchop::detail {
 namespace {

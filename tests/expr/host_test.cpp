@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 #include "support/expect.hpp"
 
 namespace fetchop::test {

@@ -10,7 +10,7 @@
 #include <numeric>
 
 #include "fetchop/codegen/generator.hpp"
-#include "fetchop/expr/analysis/races.hpp"
+#include "fetchop/compiler/analysis/races.hpp"
 #include "fetchop/expr/text.hpp"
 #include "random_kernel.hpp"
 #include "random_view.hpp"

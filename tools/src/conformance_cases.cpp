@@ -7,7 +7,7 @@
 #include <map>
 #include <random>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 #include "fetchop/expr/host_arithmetic.hpp"
 
 namespace fetchop::tools {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <regex>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 #include "fetchop/tools/files.hpp"
 
 namespace fetchop::tools {

@@ -1,6 +1,6 @@
 #include "start_operator.hpp"
 
-#include "fetchop/expr/cellwise.hpp"
+#include "fetchop/compiler/cellwise.hpp"
 
 namespace fetchop::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include "fetchop/codegen/exact_kernels.hpp"
 
-#include "fetchop/expr/cellwise.hpp"
+#include "fetchop/compiler/cellwise.hpp"
 #include "fetchop/expr/term.hpp"
 #include "limbs.hpp"
 
@@ -13,14 +13,15 @@ struct Component {
   std::span<const Id> element;
   std::size_t number;
 
-  [[nodiscard]] Cell limb(SymbolId array, Val limb_number) const {
+  [[nodiscard]] Reference limb(SymbolId array, IrValue limb_number) const {
     std::vector<Id> indices{element.begin(), element.end()};
     if (ir.kernel()[array].type.rows > 1) indices.push_back(ir.literal(number, Scalar::i64));
     indices.push_back(limb_number);
     return {ir, ir.address(array, indices)};
   }
   [[nodiscard]] Limbs limbs(SymbolId array) const {
-    return {ir, ir.kernel()[array].type.sum_of, [this, array](Val at) { return limb(array, at); }};
+    return {ir, ir.kernel()[array].type.sum_of,
+            [this, array](IrValue at) { return limb(array, at); }};
   }
 };
 
@@ -46,9 +47,9 @@ Kernel exact_merge_kernel(Type exact, std::size_t rank) {
   const SymbolId into = add_array_of_rank(ir, "into", Role::inout, exact, rank);
   const SymbolId from = add_array_of_rank(ir, "from", Role::in, exact, rank);
   launch_over_components(ir, into, [&](const Component& component) {
-    count("limb", integer(ir, exact.columns, Scalar::i32), [&](Val number) {
-      const Val added = component.limb(from, number).get();
-      const Cell total = component.limb(into, number);
+    count("limb", integer(ir, exact.columns, Scalar::i32), [&](IrValue number) {
+      const IrValue added = component.limb(from, number).get();
+      const Reference total = component.limb(into, number);
       total.set(total.get().wrapping(Op::add, added));
     });
     component.limbs(into).carry();
@@ -61,7 +62,7 @@ Kernel exact_round_kernel(Type real, std::size_t rank) {
   const SymbolId sums = add_array_of_rank(ir, "sums", Role::in, exact_type(real), rank);
   const SymbolId rounded = add_array_of_rank(ir, "rounded", Role::out, real, rank);
   launch_over_components(ir, sums, [&](const Component& component) {
-    const Val value = component.limbs(sums).rounded();
+    const IrValue value = component.limbs(sums).rounded();
     ir.store(term::address(ir, rounded, component.element)[component.number], value);
   });
   return ir.finish_as_source("round_exact");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "val.hpp"
+#include "emit/ir_value.hpp"
 
 namespace fetchop {
 
@@ -11,17 +11,17 @@ namespace fetchop {
 class Checkpoints {
  public:
   /// The variables hold their values from before the loop.
-  Checkpoints(std::vector<Cell> variables, Val trips);
+  Checkpoints(std::vector<Reference> variables, IrValue trips);
 
   /// `trip` is one less than in the call before. `advance` emits one trip of the loop.
-  void restore(Val trip, const std::function<void(Val trip)>& advance) const;
+  void restore(IrValue trip, const std::function<void(IrValue trip)>& advance) const;
 
  private:
-  void save(Val trip) const;
+  void save(IrValue trip) const;
 
-  std::vector<Cell> variables_;
+  std::vector<Reference> variables_;
   i64 capacity_;
-  Cell top_;
+  Reference top_;
   SymbolId trips_;
   std::vector<SymbolId> stacks_;
 };

@@ -7,13 +7,13 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/cellwise.hpp"
-#include "fetchop/expr/parameters.hpp"
+#include "emit/ir_value.hpp"
+#include "fetchop/compiler/cellwise.hpp"
+#include "fetchop/compiler/parameters.hpp"
 #include "fetchop/expr/sizes.hpp"
 #include "fetchop/expr/term.hpp"
 #include "reverse.hpp"
 #include "structure.hpp"
-#include "val.hpp"
 
 namespace fetchop {
 namespace {
@@ -41,7 +41,7 @@ struct Place {
   std::span<const Id> indices;
   std::size_t component;
 
-  [[nodiscard]] Cell in(SymbolId array) const {
+  [[nodiscard]] Reference in(SymbolId array) const {
     return {ir, term::address(ir, array, indices)[component]};
   }
 };
@@ -160,46 +160,46 @@ class Differentiator {
     const Companions& array = companions_[id];
     if (array.writes != Writes::owned && (array.writes < Writes::stores || !inputs_[id])) return;
     result_.adjoint.push_back(over_cells(id, "_start", [&](Place place) {
-      const Val zero = constant(place.ir, Constant::from_real(source_[id].type.scalar, 0));
-      const Val seed = outputs_[id] ? place.in(array.seed).get() : zero;
+      const IrValue zero = constant(place.ir, Constant::from_real(source_[id].type.scalar, 0));
+      const IrValue seed = outputs_[id] ? place.in(array.seed).get() : zero;
       place.in(array.work).set(seed);
     }));
   }
 
   /// Whether a cell's initial value is among the winners of its `min` or `max`.
-  Val keeps_initial_value(SymbolId id, Place place, Val result) const {
-    const Val initial = source_[id].role == Role::out
-                            ? constant(place.ir, source_[id].contents[place.component])
-                            : place.in(companions_[id].before).get();
-    const Val is_equal = initial.equals(result);
+  IrValue keeps_initial_value(SymbolId id, Place place, IrValue result) const {
+    const IrValue initial = source_[id].role == Role::out
+                                ? constant(place.ir, source_[id].contents[place.component])
+                                : place.in(companions_[id].before).get();
+    const IrValue is_equal = initial.equals(result);
     return is_equal | result.wrapping(Op::isnan);
   }
 
   void save_initial_values(SymbolId id) {
     if (source_[id].role == Role::out) return;
     result_.forward.push_back(over_cells(id, "_save", [&](Place place) {
-      const Val initial = place.in(id).get();
+      const IrValue initial = place.in(id).get();
       place.in(companions_[id].before).set(initial);
     }));
   }
 
   void save_extrema(SymbolId id) {
     result_.forward.push_back(over_cells(id, "_results", [&](Place place) {
-      const Val result = place.in(id).get();
+      const IrValue result = place.in(id).get();
       place.in(companions_[id].after).set(result);
-      const Val winners = keeps_initial_value(id, place, result).to(Scalar::u32);
+      const IrValue winners = keeps_initial_value(id, place, result).to(Scalar::u32);
       place.in(companions_[id].winners).set(winners);
     }));
   }
 
   /// Tells apart the indices that may name one cell.
-  static Val alias_number(SymbolId array, Place place) {
+  static IrValue alias_number(SymbolId array, Place place) {
     const Symbol symbol = place.ir.kernel()[array];
-    Val number = integer(place.ir, 0, Scalar::u32);
+    IrValue number = integer(place.ir, 0, Scalar::u32);
     for (std::size_t at = 0; at < symbol.extents.size(); ++at) {
       const Id index = place.ir.kernel()[place.in(array).place()][at];
-      number = number.wrapping(Op::mul, Val{place.ir, symbol.extents[at]}.to(Scalar::u32));
-      number = number.wrapping(Op::add, Val{place.ir, index}.to(Scalar::u32));
+      number = number.wrapping(Op::mul, IrValue{place.ir, symbol.extents[at]}.to(Scalar::u32));
+      number = number.wrapping(Op::add, IrValue{place.ir, index}.to(Scalar::u32));
     }
     return number;
   }
@@ -210,21 +210,23 @@ class Differentiator {
     if (!inputs_[id] || (!has_work && !outputs_[id])) return;
     if (!has_work) {
       const auto elect = [&](Place place) {
-        const Val number = alias_number(array.first_alias, place);
+        const IrValue number = alias_number(array.first_alias, place);
         place.in(array.first_alias).atomic(AtomicOp::min, {number});
       };
       result_.adjoint.push_back(over_cells(id, "_aliases", elect, array.first_alias));
     }
     result_.adjoint.push_back(over_cells(id, "_initial", [&](Place place) {
-      const Val whole = place.in(has_work ? array.work : array.seed).get();
-      const auto add = [&](Val share) { place.in(array.gradient).atomic(AtomicOp::add, {share}); };
+      const IrValue whole = place.in(has_work ? array.work : array.seed).get();
+      const auto add = [&](IrValue share) {
+        place.in(array.gradient).atomic(AtomicOp::add, {share});
+      };
       if (has_work) return add(whole);
       // A cell that the layout shows twice still has one initial value.
-      const Val number = alias_number(array.first_alias, place);
+      const IrValue number = alias_number(array.first_alias, place);
       when(number.equals(place.in(array.first_alias).get()), [&] {
         if (array.writes != Writes::extrema) return add(whole);
         when(keeps_initial_value(id, place, place.in(array.after).get()), [&] {
-          const Val wide = whole.to(promoted(whole.type()));
+          const IrValue wide = whole.to(promoted(whole.type()));
           add((wide / place.in(array.winners).get().to(wide.type())).to(whole.type()));
         });
       });

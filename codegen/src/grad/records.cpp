@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/parameters.hpp"
-#include "val.hpp"
+#include "emit/ir_value.hpp"
+#include "fetchop/compiler/parameters.hpp"
 
 namespace fetchop {
 namespace {
@@ -26,11 +26,13 @@ std::vector<Id> counters_around(const KernelData& kernel, Id id) {
   return counters;
 }
 
-Val wide(Rewriter& rewriter, Id old) { return Val{rewriter.ir(), rewriter[old]}.to(Scalar::i64); }
+IrValue wide(Rewriter& rewriter, Id old) {
+  return IrValue{rewriter.ir(), rewriter[old]}.to(Scalar::i64);
+}
 
-Val values_of(Rewriter& rewriter, Id counter) {
+IrValue values_of(Rewriter& rewriter, Id counter) {
   const Node& node = rewriter.source()[counter];
-  const Val end = wide(rewriter, node[1]);
+  const IrValue end = wide(rewriter, node[1]);
   return node.op == Op::index ? end : (end - wide(rewriter, node[0])).at_least(0);
 }
 
@@ -62,7 +64,7 @@ Records::Records(Rewriter& rewriter, const PerSymbol<ArrayEffects>& effects) {
     const std::vector<Id> counters = counters_around(kernel, id);
     if (counters.empty()) continue;
     ir.at(kernel[id].position);
-    std::vector<Val> sizes;
+    std::vector<IrValue> sizes;
     for (const Id counter : counters) sizes.push_back(values_of(rewriter, counter));
     const std::string name = free_name(ir.kernel(), "record" + std::to_string(by_node_.size()));
     by_node_[id] = ir.add_symbol(name, Role::inout, Type{kernel[id].type});
@@ -77,15 +79,15 @@ void Records::replay(Rewriter& rewriter, const std::function<bool(SymbolId)>& is
     rewriter.replay({id, next(id)});
     const auto record = by_node_.find(id);
     if (record == by_node_.end() || !is_wanted(record->second)) continue;
-    std::vector<Val> places;
-    std::vector<Val> sizes;
+    std::vector<IrValue> places;
+    std::vector<IrValue> sizes;
     for (const Id counter : counters_around(kernel, id)) {
-      const Val value = wide(rewriter, counter);
+      const IrValue value = wide(rewriter, counter);
       places.push_back(
           kernel[counter].op == Op::index ? value : value - wide(rewriter, kernel[counter][0]));
       sizes.push_back(values_of(rewriter, counter));
     }
-    Cell::at(record->second, row_major(places, sizes, Scalar::i64))
+    Reference::at(record->second, row_major(places, sizes, Scalar::i64))
         .set({rewriter.ir(), rewriter[recorded_value(kernel, id)]});
   }
 }

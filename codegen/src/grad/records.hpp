@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "fetchop/expr/analysis/effects.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "fetchop/compiler/analysis/effects.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 
 namespace fetchop {
 

@@ -16,7 +16,7 @@ namespace fetchop {
 namespace {
 
 /// The values of variables at one point.
-using Snapshot = std::map<Id, Val>;
+using Snapshot = std::map<Id, IrValue>;
 
 class Reverser {
  public:
@@ -70,7 +70,7 @@ class Reverser {
 
   // Running forwards.
 
-  Val image(Id old) { return {ir_, rewriter_[old]}; }
+  IrValue image(Id old) { return {ir_, rewriter_[old]}; }
 
   /// An address in a record, which only counters go into.
   Id rebuilt(Id old) {
@@ -108,25 +108,25 @@ class Reverser {
   }
 
   /// The cell of another array at the indices of an access.
-  Cell beside(Id access, SymbolId array) {
+  Reference beside(Id access, SymbolId array) {
     return {ir_, ir_.address(array, rewriter_.translated(kernel_[access][0]).operands())};
   }
 
-  Val has_won(Id atomic) {
+  IrValue has_won(Id atomic) {
     const Id record = problem_.records.address_for(kernel_, atomic);
-    const Val operand =
-        record == Id::none ? image(kernel_[atomic][1]) : Cell{ir_, rebuilt(record)}.get();
+    const IrValue operand =
+        record == Id::none ? image(kernel_[atomic][1]) : Reference{ir_, rebuilt(record)}.get();
     return operand.equals(beside(atomic, companions_of(atomic).after).get());
   }
 
   // The gradients of values and variables, which are never of a short type.
 
   struct Sum {
-    std::optional<Val> value{};
+    std::optional<IrValue> value{};
     /// Takes over once a branch or loop adds to the sum.
-    std::optional<Cell> variable{};
+    std::optional<Reference> variable{};
     /// For Kahan's summation, where a loop may add so often that an `f32` would drift.
-    std::optional<Cell> excess{};
+    std::optional<Reference> excess{};
   };
 
   [[nodiscard]] bool may_repeat_often(Id id, Id outermost) const {
@@ -144,23 +144,25 @@ class Reverser {
     return times > few;
   }
 
-  static Val widened(Val value) {
+  static IrValue widened(IrValue value) {
     return is_float(value.type()) ? value.to(promoted(value.type())) : value;
   }
 
-  Val zero_for(Id id) { return constant(ir_, Constant::from_real(promoted(kernel_[id].type), 0)); }
+  IrValue zero_for(Id id) {
+    return constant(ir_, Constant::from_real(promoted(kernel_[id].type), 0));
+  }
 
-  const Cell& in_variable(Id id) {
+  const Reference& in_variable(Id id) {
     Sum& sum = sums_[id];
     if (!sum.variable) {
       const u32 name = kernel_[id].name;
-      sum.variable = Cell::variable(name == 0 ? "gradient" : "d_" + kernel_.names[name],
-                                    sum.value ? *sum.value : zero_for(id));
+      sum.variable = Reference::variable(name == 0 ? "gradient" : "d_" + kernel_.names[name],
+                                         sum.value ? *sum.value : zero_for(id));
     }
     return *sum.variable;
   }
 
-  void add(Id id, Val gradient) {
+  void add(Id id, IrValue gradient) {
     if (id == Id::none || !problem_.active[id]) return;
     gradient = gradient.to(promoted(kernel_[id].type));
     Sum& sum = sums_[id];
@@ -169,7 +171,7 @@ class Reverser {
     sum.value = sum.value ? *sum.value + gradient : gradient;
   }
 
-  Val gradient_of(Id id) {
+  IrValue gradient_of(Id id) {
     const Sum& sum = sums_[id];
     return sum.variable ? sum.variable->get() : sum.value ? *sum.value : zero_for(id);
   }
@@ -207,7 +209,7 @@ class Reverser {
         // The gradient of a variable that is assigned starts anew each time.
         if (is_narrow && !sums_[operand].excess && !is_assigned_[operand] &&
             may_repeat_often(inner, id))
-          sums_[operand].excess = Cell::variable("excess", zero_for(operand));
+          sums_[operand].excess = Reference::variable("excess", zero_for(operand));
       }
     }
     ir_.at(kernel_[id].position);
@@ -221,9 +223,9 @@ class Reverser {
   }
 
   /// Runs what decides the end of a loop, to count its trips.
-  Val count_trips(Id loop, const Needs& exit, const Snapshot& snapshot) {
+  IrValue count_trips(Id loop, const Needs& exit, const Snapshot& snapshot) {
     restore(snapshot);
-    const Cell trips = Cell::variable("trips", integer(ir_, 0, Scalar::i64));
+    const Reference trips = Reference::variable("trips", integer(ir_, 0, Scalar::i64));
     compute(loop);
     compute(exit, kernel_.inside(loop));
     trips.set(trips.get() + 1);
@@ -234,21 +236,21 @@ class Reverser {
   void take_back_loop(Id loop, const Snapshot& snapshot) {
     const Needs& needs = planner_.of_work(loop);
     const Needs exit = planner_.of_exit(loop);
-    const std::vector<Val> bounds = operands_of(ir_, rewriter_.translated(loop));
+    const std::vector<IrValue> bounds = operands_of(ir_, rewriter_.translated(loop));
     if (bounds.empty() && exit.nodes.empty()) ir_.refuse("this loop never ends");
-    const Val trips =
+    const IrValue trips =
         exit.nodes.empty() ? trips_of(bounds).to(Scalar::i64) : count_trips(loop, exit, snapshot);
     restore(snapshot);
-    const auto enter = [&](Val trip) {
+    const auto enter = [&](IrValue trip) {
       if (!bounds.empty()) rewriter_.bind(loop, counter_at(bounds, trip));
     };
-    std::vector<Cell> carried;
+    std::vector<Reference> carried;
     for (const Id variable : needs.changed) carried.emplace_back(ir_, rewriter_[variable]);
     std::optional<Checkpoints> checkpoints;
     if (!carried.empty()) checkpoints.emplace(carried, trips);
-    const auto go_back_through = [&](Val trip, const std::function<void()>& bind_counter) {
+    const auto go_back_through = [&](IrValue trip, const std::function<void()>& bind_counter) {
       if (checkpoints) {
-        checkpoints->restore(trip, [&](Val earlier) {
+        checkpoints->restore(trip, [&](IrValue earlier) {
           enter(earlier);
           compute(needs, kernel_.inside(loop));
         });
@@ -259,14 +261,14 @@ class Reverser {
 
     if (exit.nodes.empty() && bounds[2].fixed() == 1 && !is_short(bounds[2].type())) {
       // Mirroring the loop's own counter lets the proofs of its indices go through again.
-      return count("step", bounds[0], bounds[1], bounds[2], [&](Val step) {
-        const Val trip = bounds[1].wrapping(Op::sub, 1).wrapping(Op::sub, step);
+      return count("step", bounds[0], bounds[1], bounds[2], [&](IrValue step) {
+        const IrValue trip = bounds[1].wrapping(Op::sub, 1).wrapping(Op::sub, step);
         go_back_through(trip.bits().to(Scalar::i64),
                         [&] { rewriter_.bind(loop, bounds[0].wrapping(Op::add, trip)); });
       });
     }
-    count("step", trips, [&](Val step) {
-      const Val trip = (trips - 1 - step).named("trip");
+    count("step", trips, [&](IrValue step) {
+      const IrValue trip = (trips - 1 - step).named("trip");
       go_back_through(trip, [&] { enter(trip); });
     });
   }
@@ -276,17 +278,17 @@ class Reverser {
     ir_.at(node.position);
     if (is_access(node.op)) return take_back_access(id);
     if (node.op == Op::assign) {
-      const Cell& variable = in_variable(node[0]);
-      const Val gradient = variable.get();
+      const Reference& variable = in_variable(node[0]);
+      const IrValue gradient = variable.get();
       variable.set(zero_for(node[0]));
       return add(node[1], gradient);
     }
-    const Val gradient = gradient_of(id);
+    const IrValue gradient = gradient_of(id);
     if (node.op == Op::read || node.op == Op::variable) return add(node[0], gradient);
     if (node.op == Op::parameter) {
       const Term total = term::address(ir_, problem_.companions[node.symbol].gradient,
                                        std::array{ir_.literal(0, Scalar::i64)});
-      Cell{ir_, total[node.detail]}.atomic(AtomicOp::add, {gradient.to(node.type)});
+      Reference{ir_, total[node.detail]}.atomic(AtomicOp::add, {gradient.to(node.type)});
       return;
     }
     const auto operand = [&](std::size_t at) { return widened(image(node[at])); };
@@ -309,13 +311,13 @@ class Reverser {
         if (!problem_.active[node[1]]) return;
         in_variable(node[1]);
         return when(has_won(id), [&] {
-          const Val whole = seed();
+          const IrValue whole = seed();
           add(node[1], whole / beside(id, array.winners).get().to(whole.type()));
         });
       default: break;
     }
     if (node.op == Op::store && problem_.inputs[kernel_.array_of(id)]) {
-      const Cell work = beside(id, array.work);
+      const Reference work = beside(id, array.work);
       work.set(constant(ir_, Constant::from_real(work.type(), 0)));
     }
     if (!problem_.active[node[1]]) return;
@@ -323,11 +325,11 @@ class Reverser {
     add(node[1], subtracts ? seed().wrapping(Op::neg) : seed());
   }
 
-  void take_back_owned(Id id, const Cell& work) {
+  void take_back_owned(Id id, const Reference& work) {
     const Node& node = kernel_[id];
-    const Val later = widened(work.get());
+    const IrValue later = widened(work.get());
     const Op plain = node.op == Op::atomic ? info(node.atomic()).plain : Op::erased;
-    Val earlier = node.op == Op::load ? later : later.like(0);
+    IrValue earlier = node.op == Op::load ? later : later.like(0);
     if (plain != Op::erased) {
       const auto operand = [&](std::size_t at) { return widened(image(at == 0 ? id : node[1])); };
       earlier = pull_back(plain, 0, later, operand);

@@ -13,56 +13,56 @@ using std::numbers::ln2;
 using std::numbers::pi;
 
 /// A float of the kernel, in formulas with numbers of the host.
-struct Real {
-  Val value;
+struct Formula {
+  IrValue value;
 
-  [[nodiscard]] Real of(double number) const {
+  [[nodiscard]] Formula of(double number) const {
     return {constant(value.ir(), Constant::from_real(value.type(), number))};
   }
-  [[nodiscard]] Real of(Real other) const { return other; }
-  [[nodiscard]] Real with(Op op, auto... others) const {
+  [[nodiscard]] Formula of(Formula other) const { return other; }
+  [[nodiscard]] Formula with(Op op, auto... others) const {
     return {value.wrapping(op, of(others).value...)};
   }
-  Real operator-() const { return with(Op::neg); }
-  Real operator+(auto other) const { return with(Op::add, other); }
-  Real operator-(auto other) const { return with(Op::sub, other); }
-  Real operator*(auto other) const { return with(Op::mul, other); }
-  Real operator/(auto other) const { return with(Op::div, other); }
+  Formula operator-() const { return with(Op::neg); }
+  Formula operator+(auto other) const { return with(Op::add, other); }
+  Formula operator-(auto other) const { return with(Op::sub, other); }
+  Formula operator*(auto other) const { return with(Op::mul, other); }
+  Formula operator/(auto other) const { return with(Op::div, other); }
   /// The product, but 0 where this is 0 and `factor` is not finite. Only the factor is replaced, so
   /// the product still has its own derivative where this is 0.
-  [[nodiscard]] Real scaling(Real factor) const {
-    const Val is_zero = with(Op::eq, 0).value;
-    const Val is_void = is_zero & !factor.with(Op::isfinite).value;
-    return *this * Real{is_void.pick(of(0).value, factor.value)};
+  [[nodiscard]] Formula scaling(Formula factor) const {
+    const IrValue is_zero = with(Op::eq, 0).value;
+    const IrValue is_void = is_zero & !factor.with(Op::isfinite).value;
+    return *this * Formula{is_void.pick(of(0).value, factor.value)};
   }
-  [[nodiscard]] Real inverse() const { return of(1) / *this; }
-  [[nodiscard]] Real squared() const { return *this * *this; }
+  [[nodiscard]] Formula inverse() const { return of(1) / *this; }
+  [[nodiscard]] Formula squared() const { return *this * *this; }
   /// `instead` where `a test b` holds.
-  [[nodiscard]] Real unless(Real a, Op test, auto b, auto instead) const {
+  [[nodiscard]] Formula unless(Formula a, Op test, auto b, auto instead) const {
     return {a.with(test, b).value.pick(of(instead).value, value)};
   }
 };
 
 /// By reflection, a recurrence up to where the asymptotic series is exact enough, and that series.
-Real digamma(Real x) {
+Formula digamma(Formula x) {
   constexpr int steps = 12;
-  const Real positive = x.unless(x, Op::lt, 0.5, x.of(1) - x);
-  const Real far = positive + steps;
-  const Real step = far.squared().inverse();
-  Real series = x.of(0);
+  const Formula positive = x.unless(x, Op::lt, 0.5, x.of(1) - x);
+  const Formula far = positive + steps;
+  const Formula step = far.squared().inverse();
+  Formula series = x.of(0);
   for (const double term : {1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12})
     series = (series + term) * step;
-  Real sum = far.with(Op::log) - far.inverse() * 0.5 - series;
+  Formula sum = far.with(Op::log) - far.inverse() * 0.5 - series;
   for (int at = 0; at < steps; ++at) sum = sum - (positive + at).inverse();
   return sum.unless(x, Op::lt, 0.5, sum - x.with(Op::tanpi).inverse() * pi);
 }
 
-[[noreturn]] void refuse_slope(Op op, Real x) {
+[[noreturn]] void refuse_slope(Op op, Formula x) {
   x.value.ir().refuse("'" + std::string{info(op).name} + "' has no gradient");
 }
 
-Real unary_slope(Op op, Real x) {
-  const Real one = x.of(1);
+Formula unary_slope(Op op, Formula x) {
+  const Formula one = x.of(1);
   const auto y = [&] { return x.with(op); };
   const auto per_pi = [&](Op plain) { return unary_slope(plain, x) / pi; };
   switch (op) {
@@ -107,17 +107,17 @@ Real unary_slope(Op op, Real x) {
 }
 
 /// 1 where `own` wins, and a half at a tie. A NaN loses.
-Real share(Op wins, Real own, Real other) {
+Formula share(Op wins, Formula own, Formula other) {
   return own.of(0)
       .unless(own, wins, other, 1)
       .unless(own, Op::eq, other, 0.5)
       .unless(other, Op::ne, other, 1);
 }
 
-Real binary_slope(Op op, std::size_t at, Real a, Real b) {
+Formula binary_slope(Op op, std::size_t at, Formula a, Formula b) {
   const bool first = at == 0;
-  const Real own = first ? a : b;
-  const Real other = first ? b : a;
+  const Formula own = first ? a : b;
+  const Formula other = first ? b : a;
   const auto y = [&] { return a.with(op, b); };
   switch (op) {
     case Op::div: return -y() / b;
@@ -129,7 +129,7 @@ Real binary_slope(Op op, std::size_t at, Real a, Real b) {
     case Op::minmag:
     case Op::maxmag: return a.of(0).unless(y(), Op::eq, own, 1).unless(a, Op::eq, b, 0.5);
     case Op::atan2: {
-      const Real size = a.with(Op::hypot, b);
+      const Formula size = a.with(Op::hypot, b);
       return (first ? b : -a) / size / size;
     }
     case Op::atan2pi: return binary_slope(Op::atan2, at, a, b) / pi;
@@ -145,14 +145,14 @@ Real binary_slope(Op op, std::size_t at, Real a, Real b) {
 }
 
 /// Of the functions whose second operand is an integer.
-Real scaled_slope(Op op, Real x, Val n) {
+Formula scaled_slope(Op op, Formula x, IrValue n) {
   if (op == Op::ldexp) return {x.of(1).value.wrapping(op, n)};
-  const Real power{n.to(x.value.type())};
+  const Formula power{n.to(x.value.type())};
   if (op == Op::rootn) {
-    const Real root{x.value.wrapping(op, n)};
-    return Real{root.value.wrapping(Op::pown, n.like(1).wrapping(Op::sub, n))} / power;
+    const Formula root{x.value.wrapping(op, n)};
+    return Formula{root.value.wrapping(Op::pown, n.like(1).wrapping(Op::sub, n))} / power;
   }
-  const Real lower{x.value.wrapping(op, n.wrapping(Op::sub, 1))};
+  const Formula lower{x.value.wrapping(op, n.wrapping(Op::sub, 1))};
   return power.scaling(lower);
 }
 
@@ -182,20 +182,21 @@ bool slope_reads(Op op, std::size_t at, std::size_t other) {
   return true;
 }
 
-Val pull_back(Op op, std::size_t at, Val gradient, const std::function<Val(std::size_t)>& operand) {
-  const Real given{gradient};
+IrValue pull_back(Op op, std::size_t at, IrValue gradient,
+                  const std::function<IrValue(std::size_t)>& operand) {
+  const Formula given{gradient};
   if (is_linear(op, at))
     return (op == Op::neg || (op == Op::sub && at == 1) ? -given : given).value;
-  const Val zero = gradient.like(0);
+  const IrValue zero = gradient.like(0);
   if (op == Op::select)
     return at == 1 ? operand(0).pick(gradient, zero) : operand(0).pick(zero, gradient);
 
-  const Real slope = [&] {
-    if (op == Op::mul || op == Op::fma) return Real{operand(1 - at)};
-    if (op == Op::div && at == 0) return Real{operand(1)}.inverse();
-    const Real first{operand(0)};
+  const Formula slope = [&] {
+    if (op == Op::mul || op == Op::fma) return Formula{operand(1 - at)};
+    if (op == Op::div && at == 0) return Formula{operand(1)}.inverse();
+    const Formula first{operand(0)};
     if (info(op).arity == 1) return unary_slope(op, first);
-    const Val second = operand(1);
+    const IrValue second = operand(1);
     return info(op).signature == Signature::scaled ? scaled_slope(op, first, second)
                                                    : binary_slope(op, at, first, {second});
   }();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "val.hpp"
+#include "emit/ir_value.hpp"
 
 namespace fetchop {
 
@@ -10,6 +10,7 @@ bool passes_gradient(Op op, std::size_t at);
 bool slope_reads(Op op, std::size_t at, std::size_t other);
 /// What the gradient of the result adds to that of operand `at`. `operand` gives the values that
 /// `slope_reads` names, with short floats widened.
-Val pull_back(Op op, std::size_t at, Val gradient, const std::function<Val(std::size_t)>& operand);
+IrValue pull_back(Op op, std::size_t at, IrValue gradient,
+                  const std::function<IrValue(std::size_t)>& operand);
 
 }  // namespace fetchop

@@ -5,8 +5,8 @@
 #include <map>
 #include <set>
 
-#include "fetchop/expr/rewriter.hpp"
-#include "val.hpp"
+#include "emit/ir_value.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 
 namespace fetchop {
 namespace {
@@ -57,7 +57,7 @@ class Structurer {
     visit(target, true);
   }
 
-  Val truth(bool value) { return constant(ir_, Constant::of(value)); }
+  IrValue truth(bool value) { return constant(ir_, Constant::of(value)); }
 
   void lower_flags(Id jump) {
     for_each_left(jump, [&](Id scope, bool is_target) {
@@ -67,7 +67,7 @@ class Structurer {
   }
 
   void frame(Id marker, Keys<Id> inside) {
-    if (running_.contains(marker)) running_[marker] = Cell::variable("running", truth(true));
+    if (running_.contains(marker)) running_[marker] = Reference::variable("running", truth(true));
     statements(inside, marker);
   }
 
@@ -90,7 +90,7 @@ class Structurer {
   bool statement(Id id, Id around) {
     const Node& node = kernel_[id];
     if (is_jump(node.op)) {
-      when(node.op == Op::break_unless ? !Val{ir_, rewriter_[node[0]]} : truth(true),
+      when(node.op == Op::break_unless ? !IrValue{ir_, rewriter_[node[0]]} : truth(true),
            [&] { lower_flags(id); });
       return true;
     }
@@ -98,7 +98,7 @@ class Structurer {
       frame(id, kernel_.inside(id));
       return escaping_.contains(id);
     }
-    if (alive_.contains(id)) alive_[id] = Cell::variable("alive", truth(true));
+    if (alive_.contains(id)) alive_[id] = Reference::variable("alive", truth(true));
     bool escapes = false;
     for (; opens_scope(kernel_[id].op); id = kernel_[id].end) {
       copy(id);
@@ -118,8 +118,8 @@ class Structurer {
                              max_private_scalars, symbol.name, size));
     }
     for (i64 at = 0; at < size; ++at) {
-      const Val zero = constant(ir_, Constant::zero(symbol.type.scalar));
-      scalars_[array].push_back(Cell::variable(symbol.name, zero));
+      const IrValue zero = constant(ir_, Constant::zero(symbol.type.scalar));
+      scalars_[array].push_back(Reference::variable(symbol.name, zero));
     }
   }
 
@@ -131,16 +131,16 @@ class Structurer {
     }
     if (!is_access(node.op) || !scalars_.contains(kernel_.array_of(id))) return std::nullopt;
     const SymbolId array = kernel_.array_of(id);
-    std::vector<Val> extents;
+    std::vector<IrValue> extents;
     for (const Id extent : kernel_[array].extents) extents.emplace_back(ir_, rewriter_[extent]);
-    const Val number =
+    const IrValue number =
         row_major(operands_of(ir_, rewriter_.translated(node[0])), extents, Scalar::i64);
-    Val loaded = constant(ir_, Constant::zero(kernel_[array].type.scalar));
+    IrValue loaded = constant(ir_, Constant::zero(kernel_[array].type.scalar));
     i64 at = 0;
-    for (const Cell& scalar : scalars_[array]) {
+    for (const Reference& scalar : scalars_[array]) {
       const i64 own = at++;
       if (number.fixed().value_or(own) != own) continue;
-      const Val is_meant = number.equals(own);
+      const IrValue is_meant = number.equals(own);
       if (node.op == Op::load) {
         loaded = is_meant.pick(scalar.get(), loaded);
       } else {
@@ -154,12 +154,12 @@ class Structurer {
   Rewriter rewriter_;
   IrBuilder& ir_;
   /// For each frame that a jump leaves: none has yet, in this trip.
-  std::map<Id, Cell> running_;
+  std::map<Id, Reference> running_;
   /// For each loop that a jump ends: none has yet.
-  std::map<Id, Cell> alive_;
+  std::map<Id, Reference> alive_;
   /// The scopes with a jump that goes further than their own end.
   std::set<Id> escaping_;
-  std::map<SymbolId, std::vector<Cell>> scalars_;
+  std::map<SymbolId, std::vector<Reference>> scalars_;
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fetchop/expr/listing.hpp"
+#include "fetchop/compiler/listing.hpp"
 #include "names.hpp"
 
 namespace fetchop {
@@ -290,7 +290,7 @@ class CPrinter final : public Listing {
                           : "cl_khr_int64_extended_atomics");
     }
     const std::string text = call(function, node.operands()).insert(function.size() + 1, "&");
-    if (is_used(id)) return define(id, christen(id, "old"), {text});
+    if (is_used(id)) return define(id, give_name(id, "old"), {text});
     line(text + ";");
   }
 
@@ -315,7 +315,7 @@ class CPrinter final : public Listing {
     const std::string end = loose(node[1]).within(Precedence::sum);
     const i64 step = kernel().integer(node[2]).value_or(0);
     const std::string stride = loose(node[2]).text;
-    const std::string name = christen(id, "j");
+    const std::string name = give_name(id, "j");
     if (node.hint() != Hint::none)
       line(node.hint() == Hint::unroll ? "#pragma unroll" : "#pragma unroll 1");
     open(fmt::format("for ({} {} = {}; {} {} {}; {})", c_type(node.type), name, begin, name,
@@ -348,7 +348,7 @@ class CPrinter final : public Listing {
     switch (node.op) {
       case Op::launch: return;
       case Op::index:
-        if (is_used(id) && node.name != 0) define(id, christen(id, {}), spell(id));
+        if (is_used(id) && node.name != 0) define(id, give_name(id, {}), spell(id));
         return;
       case Op::store:
       case Op::assign: return print_store(id);
@@ -357,11 +357,11 @@ class CPrinter final : public Listing {
         const Scalar type = node[0] == Id::none ? Scalar::none : kernel()[node[0]].type;
         const std::string text =
             call(helpers_.subgroup(static_cast<Collective>(node.detail), type), node.operands());
-        return define(id, christen(id, collective_names[node.detail]), {text});
+        return define(id, give_name(id, collective_names[node.detail]), {text});
       }
       case Op::variable: {
         const std::string initial = node[0] == Id::none ? "0" : loose(node[0]).text;
-        return line(fmt::format("{} {} = {};", note_type(node.type), christen(id, "v"), initial));
+        return line(fmt::format("{} {} = {};", note_type(node.type), give_name(id, "v"), initial));
       }
       case Op::declare: return print_declaration(node);
       case Op::barrier:

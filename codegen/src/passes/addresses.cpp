@@ -1,5 +1,5 @@
-#include "emit_check.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/check.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "passes.hpp"
 
 namespace fetchop {
@@ -24,7 +24,7 @@ class AddressLowerer {
     rewriter_.replay_prelude(rule);
     for (const SymbolId id : kernel_.symbols.keys()) {
       if (kernel_[id].is_scalar()) continue;
-      const Val cells =
+      const IrValue cells =
           kernel_[id].extents.empty() ? integer(ir_, 1, index_type_) : product(extents(id));
       Symbol& symbol = ir_.edit(id);
       symbol.extents = {cells};
@@ -43,8 +43,8 @@ class AddressLowerer {
 
   [[nodiscard]] bool is_flat(SymbolId array) const { return kernel_[array].role == Role::scratch; }
 
-  std::vector<Val> extents(SymbolId array) {
-    std::vector<Val> sizes;
+  std::vector<IrValue> extents(SymbolId array) {
+    std::vector<IrValue> sizes;
     for (const Id extent : kernel_[array].extents) sizes.emplace_back(ir_, rewriter_[extent]);
     return sizes;
   }
@@ -57,20 +57,20 @@ class AddressLowerer {
                                 })
         ->symbol;
   }
-  Val scalar(SymbolId array, Field kind, std::size_t dimension = 0) {
+  IrValue scalar(SymbolId array, Field kind, std::size_t dimension = 0) {
     return {ir_, ir_.parameter(field(array, kind, dimension))};
   }
-  Val table_entry(SymbolId array, Val position) {
-    return Cell::at(field(array, Field::table), position).get().to(index_type_);
+  IrValue table_entry(SymbolId array, IrValue position) {
+    return Reference::at(field(array, Field::table), position).get().to(index_type_);
   }
 
   /// An index into the array that lies under the dimension's index list, if there is one.
-  Val through_list(SymbolId array, std::size_t dimension, Val index) {
+  IrValue through_list(SymbolId array, std::size_t dimension, IrValue index) {
     index = index.to(index_type_);
     if (layout(array).lists[dimension] == Scalar::none) return index;
-    const Val entry = Cell::at(field(array, Field::list, dimension),
-                               index + scalar(array, Field::list_offset, dimension))
-                          .get();
+    const IrValue entry = Reference::at(field(array, Field::list, dimension),
+                                        index + scalar(array, Field::list_offset, dimension))
+                              .get();
     if (checked_)
       check_index(entry, scalar(array, Field::list_limit, dimension),
                   {FaultKind::list_entry, array, dimension}, variant_.narrow);
@@ -78,8 +78,8 @@ class AddressLowerer {
   }
 
   /// Where row 0 would start if the bucket that holds `row` reached back that far.
-  Val bucket_origin(SymbolId array, Val row) {
-    const Cell entry = Cell::variable(
+  IrValue bucket_origin(SymbolId array, IrValue row) {
+    const Reference entry = Reference::variable(
         "bucket", table_entry(array, row >> std::countr_zero(u64{bucket_page_rows})));
     ir_.begin_loop();
     ir_.break_unless(row >= table_entry(array, entry.get()));
@@ -88,8 +88,8 @@ class AddressLowerer {
     return table_entry(array, entry.get() + 1);
   }
 
-  Val offset(SymbolId array, std::vector<Val> indices) {
-    const std::vector<Val> sizes = extents(array);
+  IrValue offset(SymbolId array, std::vector<IrValue> indices) {
+    const std::vector<IrValue> sizes = extents(array);
     const std::size_t rank = kernel_[array].rank();
     const Storage storage = layout(array).storage;
     if (indices.empty()) return integer(ir_, 0, index_type_);
@@ -103,14 +103,14 @@ class AddressLowerer {
                        index_type_);
     };
     if (storage == Storage::strided) {
-      Val sum = scalar(array, Field::offset);
+      IrValue sum = scalar(array, Field::offset);
       for (std::size_t at = 0; at < rank; ++at)
         sum = sum + indices[at] * scalar(array, Field::stride, at);
       return indices.size() > rank ? sum + from(rank) : sum;
     }
-    const Val start = storage == Storage::shifted    ? scalar(array, Field::offset)
-                      : storage == Storage::bucketed ? bucket_origin(array, indices[0])
-                                                     : table_entry(array, indices[0] * 2);
+    const IrValue start = storage == Storage::shifted    ? scalar(array, Field::offset)
+                          : storage == Storage::bucketed ? bucket_origin(array, indices[0])
+                                                         : table_entry(array, indices[0] * 2);
     return start + from(storage == Storage::jagged ? 1 : 0);
   }
 
@@ -119,22 +119,22 @@ class AddressLowerer {
     // Lowering may load, so an address is lowered at each access and not where it stands.
     if (old.op == Op::address) return is_flat(old.symbol) ? std::nullopt : std::optional{Id::none};
     if (old.op == Op::row_length) {
-      const Val row = through_list(old.symbol, 0, {ir_, rewriter_[old[0]]});
+      const IrValue row = through_list(old.symbol, 0, {ir_, rewriter_[old[0]]});
       return table_entry(old.symbol, row * 2 + 1).to(Scalar::i64);
     }
     if (!is_access(old.op) && old.op != Op::prefetch) return std::nullopt;
     const SymbolId array = kernel_.array_of(id);
     if (is_flat(array)) return std::nullopt;
-    const std::vector<Val> indices = operands_of(ir_, rewriter_.translated(old[0]));
+    const std::vector<IrValue> indices = operands_of(ir_, rewriter_.translated(old[0]));
     if (old.op == Op::touch) {
       for (std::size_t at = 0; at < kernel_[array].rank(); ++at)
         through_list(array, at, indices[at]);
       return Id::none;
     }
-    const Val place = kernel_[old[0]].detail == in_buffer ? indices[0] : offset(array, indices);
+    const IrValue place = kernel_[old[0]].detail == in_buffer ? indices[0] : offset(array, indices);
     if (old.op == Op::locate) return place.to(Scalar::i64);
     Node node = rewriter_.translated(id);
-    node.slots[0] = Cell::at(array, place).place();
+    node.slots[0] = Reference::at(array, place).place();
     return ir_.append(node);
   }
 

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/ir_value.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "opencl/helpers.hpp"
 #include "passes.hpp"
-#include "val.hpp"
 
 namespace fetchop {
 namespace {
@@ -19,27 +19,28 @@ class ArithmeticLowerer {
  private:
   /// `op` in its legal form.
   template <class... Others>
-  Val f(Op op, Val first, Others... others) {
+  IrValue f(Op op, IrValue first, Others... others) {
     return operation(op, {first, first.like(others)...}, false);
   }
 
-  Val plain(Op op, const std::vector<Val>& operands) {
+  IrValue plain(Op op, const std::vector<IrValue>& operands) {
     const std::vector<Id> ids(operands.begin(), operands.end());
     return {ir_, ir_.apply(op, ids)};
   }
 
-  Val saturate(Scalar to, Val value) {
+  IrValue saturate(Scalar to, IrValue value) {
     const auto limit = [&](double bound) {
       return constant(ir_, Constant::from_real(value.type(), bound));
     };
-    const Val in_range = value.to(to);
-    const Val above_lowest = value > limit(static_cast<double>(Constant::lowest(to).integer()));
-    const Val floored = above_lowest.pick(in_range, constant(ir_, Constant::lowest(to)));
-    const Val too_large = value >= limit(std::ldexp(1.0, bits_of(to) - (is_signed(to) ? 1 : 0)));
+    const IrValue in_range = value.to(to);
+    const IrValue above_lowest = value > limit(static_cast<double>(Constant::lowest(to).integer()));
+    const IrValue floored = above_lowest.pick(in_range, constant(ir_, Constant::lowest(to)));
+    const IrValue too_large =
+        value >= limit(std::ldexp(1.0, bits_of(to) - (is_signed(to) ? 1 : 0)));
     return too_large.pick(constant(ir_, Constant::highest(to)), floored);
   }
 
-  Val conversion(Scalar to, Val value) {
+  IrValue conversion(Scalar to, IrValue value) {
     if (to == value.type()) return value;
     if (is_float(value.type()) && is_short(value.type()))
       return conversion(to, value.to(Scalar::f32));
@@ -48,36 +49,36 @@ class ArithmeticLowerer {
     if (!is_float(to) || !is_short(to) || value.type() == Scalar::f32) return value.to(to);
     Node single = Node::make(Op::convert, Scalar::f32, {value});
     single.detail = bytes_of(value.type()) >= 4 ? round_to_odd : 0;
-    return Val{ir_, ir_.append(single)}.to(to);
+    return IrValue{ir_, ir_.append(single)}.to(to);
   }
 
-  Val modulo(Val a, Val n, bool exact) {
-    const Val rest = operation(Op::rem, {a, n}, exact);
+  IrValue modulo(IrValue a, IrValue n, bool exact) {
+    const IrValue rest = operation(Op::rem, {a, n}, exact);
     if (is_integer(a.type()) && !is_signed(a.type())) return rest;
-    const Val size = exact ? n : f(Op::abs, n);
-    const Val is_negative = f(Op::lt, rest, 0);
-    const Val raised = f(Op::add, rest, size);
+    const IrValue size = exact ? n : f(Op::abs, n);
+    const IrValue is_negative = f(Op::lt, rest, 0);
+    const IrValue raised = f(Op::add, rest, size);
     if (is_integer(a.type())) return is_negative.pick(raised, rest);
     // A tiny negative rest plus `n` rounds to `n`, which is outside the range.
-    const Val lifted = is_negative.pick(raised, f(Op::abs, rest));
-    const Val too_large = f(Op::ge, lifted, size);
+    const IrValue lifted = is_negative.pick(raised, f(Op::abs, rest));
+    const IrValue too_large = f(Op::ge, lifted, size);
     return too_large.pick(a.like(0), lifted);
   }
 
   /// The neighbour in `f32` is not the neighbour in a shorter float, so step through the bits.
-  Val next_short_float(Val from, Val toward) {
-    const Val upwards = f(Op::lt, from, toward);
-    const Val grows = upwards.equals(f(Op::gt, from, 0));
-    const Val one = from.bits().like(1);
-    const Val stepped = f(Op::add, from.bits(), grows.pick(one, 0xffff));
-    const Val smallest = upwards.pick(one, 0x8001);
-    const Val moved = f(Op::eq, from, 0).pick(smallest, stepped).as(from.type());
-    const Val ordered = f(Op::eq, from, toward).pick(toward, moved);
-    const Val unless_nan = f(Op::isnan, toward).pick(toward, ordered);
+  IrValue next_short_float(IrValue from, IrValue toward) {
+    const IrValue upwards = f(Op::lt, from, toward);
+    const IrValue grows = upwards.equals(f(Op::gt, from, 0));
+    const IrValue one = from.bits().like(1);
+    const IrValue stepped = f(Op::add, from.bits(), grows.pick(one, 0xffff));
+    const IrValue smallest = upwards.pick(one, 0x8001);
+    const IrValue moved = f(Op::eq, from, 0).pick(smallest, stepped).as(from.type());
+    const IrValue ordered = f(Op::eq, from, toward).pick(toward, moved);
+    const IrValue unless_nan = f(Op::isnan, toward).pick(toward, ordered);
     return f(Op::isnan, from).pick(from, unless_nan);
   }
 
-  Val widened(Op op, std::vector<Val> operands) {
+  IrValue widened(Op op, std::vector<IrValue> operands) {
     const Scalar type = operands.front().type();
     if (op == Op::nextafter) return next_short_float(operands[0], operands[1]);
     if (op == Op::shl || op == Op::shr)
@@ -88,14 +89,14 @@ class ArithmeticLowerer {
     return operation(op, operands, op != Op::shl).to(result_type(op, type));
   }
 
-  Val operation(Op op, const std::vector<Val>& operands, bool exact) {
-    const Val a = operands.front();
-    const Val b = operands.back();
+  IrValue operation(Op op, const std::vector<IrValue>& operands, bool exact) {
+    const IrValue a = operands.front();
+    const IrValue b = operands.back();
     const Scalar type = a.type();
     if (op == Op::mod) return modulo(a, b, exact && is_integer(type) && b.fixed() > 0);
     if (op == Op::abs && is_integer(type)) {
       if (!is_signed(type)) return a;
-      const Val is_negative = a < 0;
+      const IrValue is_negative = a < 0;
       return is_negative.pick(f(Op::neg, a), a);
     }
     const bool is_arithmetic = op <= Op::shr || (op >= Op::bit_and && op <= Op::bit_or);
@@ -103,13 +104,13 @@ class ArithmeticLowerer {
     if (!is_signed(type) || exact) return plain(op, operands);
     if (op == Op::div || op == Op::rem) {
       // `MIN / -1` traps.
-      const Val flips = b.equals(-1);
-      const Val result = plain(op, {a, flips.pick(b.like(1), b)});
+      const IrValue flips = b.equals(-1);
+      const IrValue result = plain(op, {a, flips.pick(b.like(1), b)});
       return op == Op::rem ? result : flips.pick(f(Op::neg, a), result);
     }
     if (op != Op::neg && op != Op::add && op != Op::sub && op != Op::mul && op != Op::shl)
       return plain(op, operands);
-    std::vector<Val> unsigned_operands{a.bits()};
+    std::vector<IrValue> unsigned_operands{a.bits()};
     if (op != Op::neg) unsigned_operands.push_back(op == Op::shl ? b : b.bits());
     return plain(op, unsigned_operands).to(type);
   }
@@ -122,24 +123,25 @@ class ArithmeticLowerer {
 
   /// On Rusticl, LLVM 19 crashes as it compiles a choice between an `i8`, even a converted one, and
   /// a constant, such as the one that keeps a divisor from zero. A mask does the same.
-  std::optional<Id> select_by_mask(const std::vector<Val>& operands) {
-    const Val a = operands[1];
-    const Val b = operands[2];
+  std::optional<Id> select_by_mask(const std::vector<IrValue>& operands) {
+    const IrValue a = operands[1];
+    const IrValue b = operands[2];
     if (!is_i8_and_constant(a, b) && !is_i8_and_constant(b, a)) return std::nullopt;
     const Scalar bits = unsigned_of(a.type());
     const Scalar word = promoted(bits);
-    const Val mask = plain(Op::neg, {operands[0].to(word)});
-    const Val otherwise = b.bits().to(word);
-    const Val difference = a.bits().to(word) ^ otherwise;
+    const IrValue mask = plain(Op::neg, {operands[0].to(word)});
+    const IrValue otherwise = b.bits().to(word);
+    const IrValue difference = a.bits().to(word) ^ otherwise;
     return (otherwise ^ (difference & mask)).to(bits).as(a.type());
   }
 
   /// Counts trips in place of a counter that could overflow, or go either way.
   Id counted_loop(const Node& loop) {
-    const std::vector<Val> bounds = operands_of(ir_, loop);
-    const Val trips = trips_of(bounds).named("trips");
-    const Val zero = trips.like(0);
-    return counter_at(bounds, Val{ir_, ir_.begin_for(zero, trips, trips.like(1))}.named("trip"));
+    const std::vector<IrValue> bounds = operands_of(ir_, loop);
+    const IrValue trips = trips_of(bounds).named("trips");
+    const IrValue zero = trips.like(0);
+    return counter_at(bounds,
+                      IrValue{ir_, ir_.begin_for(zero, trips, trips.like(1))}.named("trip"));
   }
 
   std::optional<Id> rewrite(Id id) {

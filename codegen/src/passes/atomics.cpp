@@ -1,24 +1,24 @@
 #include <algorithm>
 #include <set>
 
-#include "atomic_result.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/atomic_result.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "passes.hpp"
 
 namespace fetchop {
 namespace {
 
 /// The same cell, as the unsigned integer of its size.
-Cell as_bits(IrBuilder& ir, Id address) {
+Reference as_bits(IrBuilder& ir, Id address) {
   const Node node = ir.kernel()[address];
-  return Cell::at(node.symbol, {ir, node[0]},
-                  is_float(node.type) ? unsigned_of(node.type) : node.type);
+  return Reference::at(node.symbol, {ir, node[0]},
+                       is_float(node.type) ? unsigned_of(node.type) : node.type);
 }
 
-Val racing_read(IrBuilder& ir, Id address, const Target& target) {
-  if (!target.is_simulator) return Cell{ir, address}.peek();
-  const Cell word = as_bits(ir, address);
-  const Val zero = integer(ir, 0, word.type());
+IrValue racing_read(IrBuilder& ir, Id address, const Target& target) {
+  if (!target.is_simulator) return Reference{ir, address}.peek();
+  const Reference word = as_bits(ir, address);
+  const IrValue zero = integer(ir, 0, word.type());
   return word.atomic(AtomicOp::cmpxchg, {zero, zero}).as(ir.type(address));
 }
 
@@ -31,27 +31,27 @@ class RetryLoop {
     Id first_read = address;
     if (is_short(type_)) {
       const Node node = ir.kernel()[address];
-      const Val index = Val{ir, node[0]}.to(promoted(ir.type(node[0])));
+      const IrValue index = IrValue{ir, node[0]}.to(promoted(ir.type(node[0])));
       const int per_word = 4 / bytes_of(type_);
-      word_ = Cell::at(node.symbol, index >> (per_word / 2), Scalar::u32);
+      word_ = Reference::at(node.symbol, index >> (per_word / 2), Scalar::u32);
       shift_ = ((index & (per_word - 1)).to(Scalar::u32) * bits_of(type_)).named("shift");
       first_read = word_.place();
     }
-    seen_ = Cell::variable("seen", racing_read(ir, first_read, target).as(word_.type()));
+    seen_ = Reference::variable("seen", racing_read(ir, first_read, target).as(word_.type()));
   }
 
   /// Opens the loop, and returns the content that this try assumes.
-  Val begin() {
+  IrValue begin() {
     ir_.begin_loop();
     expected_ = seen_.get().named("expected");
     return content(expected_);
   }
 
   /// Closes the loop, and returns the old value. Nothing is stored unless `wanted` holds.
-  Val end(Val replacement, std::optional<Val> wanted) {
-    Val desired = replacement.as(is_short(type_) ? unsigned_of(type_) : word_.type());
+  IrValue end(IrValue replacement, std::optional<IrValue> wanted) {
+    IrValue desired = replacement.as(is_short(type_) ? unsigned_of(type_) : word_.type());
     if (is_short(type_)) {
-      const Val changed = content(expected_).bits().to(Scalar::u32);
+      const IrValue changed = content(expected_).bits().to(Scalar::u32);
       desired = expected_ ^ ((changed ^ desired.to(Scalar::u32)) << shift_);
       // The first read was through another type, so only a swap can confirm it.
       if (wanted) desired = wanted->pick(desired, expected_);
@@ -65,16 +65,16 @@ class RetryLoop {
   }
 
  private:
-  [[nodiscard]] Val content(Val word) const {
+  [[nodiscard]] IrValue content(IrValue word) const {
     return (is_short(type_) ? (word >> shift_).to(unsigned_of(type_)) : word).as(type_);
   }
 
   IrBuilder& ir_;
   Scalar type_;
-  Cell word_;
-  Val shift_;
-  Cell seen_;
-  Val expected_;
+  Reference word_;
+  IrValue shift_;
+  Reference seen_;
+  IrValue expected_;
 };
 
 class AtomicLowerer {
@@ -89,24 +89,24 @@ class AtomicLowerer {
  private:
   std::optional<Id> atomic(const Node& node) {
     const AtomicOp op = node.atomic();
-    const std::vector<Val> values = operands_of(ir_, node, 1);
+    const std::vector<IrValue> values = operands_of(ir_, node, 1);
     if (target_.support(op, node.type) == Support::native) {
       if (is_integer(node.type)) return std::nullopt;
       if (info(op).family == Family::sum)
-        return Cell{ir_, node[0]}.atomic(
+        return Reference{ir_, node[0]}.atomic(
             AtomicOp::add, {op == AtomicOp::sub ? values[0].wrapping(Op::neg) : values[0]});
       std::vector<Id> bits;
-      for (const Val value : values) bits.push_back(value.bits());
+      for (const IrValue value : values) bits.push_back(value.bits());
       return ir_.bitcast(node.type, ir_.atomic(op, as_bits(ir_, node[0]).place(), bits));
     }
     RetryLoop loop{ir_, node[0], target_};
-    const Val old = loop.begin();
-    const Val replacement = new_content(op, old, values);
+    const IrValue old = loop.begin();
+    const IrValue replacement = new_content(op, old, values);
     // These soon stop changing the cell, and then need not write it.
     const Family family = info(op).family;
     if (family <= Family::product || family == Family::bit_xor || is_short(node.type))
       return loop.end(replacement, {});
-    const Val new_bits = replacement.bits();
+    const IrValue new_bits = replacement.bits();
     return loop.end(replacement, new_bits.differs(old.bits()));
   }
 
@@ -115,24 +115,24 @@ class AtomicLowerer {
     const Scalar type = ir_.type(node[0]);
     const bool may_tear = bytes_of(type) == 8 && !target_.is_cpu();
     if (!may_tear && !target_.is_simulator)
-      return node.op == Op::load ? std::optional<Id>{Cell{ir_, node[0]}.peek()} : std::nullopt;
+      return node.op == Op::load ? std::optional<Id>{Reference{ir_, node[0]}.peek()} : std::nullopt;
 
     const Node address = ir_.kernel()[node[0]];
-    const Cell bits = Cell::at(address.symbol, {ir_, address[0]}, unsigned_of(type));
+    const Reference bits = Reference::at(address.symbol, {ir_, address[0]}, unsigned_of(type));
     const auto apply = [&](AtomicOp op, std::initializer_list<Id> values) {
       Node replacement = Node::make(Op::atomic, bits.type(), {bits.place()});
       std::ranges::copy(values, replacement.slots.begin() + 1);
       replacement.detail = static_cast<u8>(op);
       const std::optional<Id> old = atomic(replacement);
-      return Val{ir_, old ? *old : ir_.append(replacement)};
+      return IrValue{ir_, old ? *old : ir_.append(replacement)};
     };
     if (node.op == Op::store) {
-      const Val value{ir_, node[1]};
+      const IrValue value{ir_, node[1]};
       apply(AtomicOp::xchg, {type == Scalar::boolean ? value.to(Scalar::u8) : value.bits()});
       return Id::none;
     }
-    const Val zero = integer(ir_, 0, bits.type());
-    const Val seen = apply(AtomicOp::cmpxchg, {zero, zero});
+    const IrValue zero = integer(ir_, 0, bits.type());
+    const IrValue seen = apply(AtomicOp::cmpxchg, {zero, zero});
     return type == Scalar::boolean ? seen.differs(0) : seen.as(type);
   }
 
@@ -165,7 +165,7 @@ class AtomicLowerer {
       case Op::update:
         hoist_invariants(id);
         if (kernel_.update_result(id) != kernel_[id].end)
-          stored_ = Cell::variable("stored", truth(ir_, false));
+          stored_ = Reference::variable("stored", truth(ir_, false));
         return update_.emplace(ir_, node[0], target_).begin();
       case Op::update_test: return proposed_ = {ir_, node[0]};
       case Op::update_end:
@@ -184,8 +184,8 @@ class AtomicLowerer {
   // The custom atomic that is open; they do not nest.
   std::optional<RetryLoop> update_;
   std::set<Id> hoisted_;
-  Val proposed_;
-  Cell stored_;
+  IrValue proposed_;
+  Reference stored_;
 };
 
 }  // namespace

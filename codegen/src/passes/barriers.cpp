@@ -1,4 +1,4 @@
-#include "fetchop/expr/rewriter.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "passes.hpp"
 
 namespace fetchop {

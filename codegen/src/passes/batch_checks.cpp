@@ -9,8 +9,8 @@
 
 #include <algorithm>
 
-#include "emit_check.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/check.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "opencl/helpers.hpp"
 #include "passes.hpp"
 
@@ -48,10 +48,10 @@ class CheckBatcher {
     Id item = Id::none;
   };
 
-  Cell note(std::size_t at) {
-    return Cell::at(notes_, integer(ir_, static_cast<i64>(at), Scalar::i32));
+  Reference note(std::size_t at) {
+    return Reference::at(notes_, integer(ir_, static_cast<i64>(at), Scalar::i32));
   }
-  Val has_failed() { return note(0).get().differs(0); }
+  IrValue has_failed() { return note(0).get().differs(0); }
 
   void end_batch() {
     if (std::exchange(batch_.checks, 0) == 0) return;
@@ -71,7 +71,7 @@ class CheckBatcher {
       end_batch();
     if (must_exit) return std::nullopt;
 
-    const std::vector<Val> operands = operands_of(ir_, rewriter_.translated(id));
+    const std::vector<IrValue> operands = operands_of(ir_, rewriter_.translated(id));
     Node call = Node::make(Op::report, Scalar::none,
                            {note(0).place(), operands[1], operands[2], operands[0], operands[4]});
     call.detail = notes_failure;
@@ -97,7 +97,7 @@ class CheckBatcher {
     Node node = rewriter_.translated(id);
     if (is_read(node.op)) {
       Node address = ir_.kernel()[node[0]];
-      const Val index{ir_, address[0]};
+      const IrValue index{ir_, address[0]};
       address.slots[0] = has_failed().pick(index.like(0), index);
       node.slots[0] = ir_.append(address);
       return ir_.append(node);

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
-#include "emit_check.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/check.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "passes.hpp"
 
 namespace fetchop {

@@ -1,8 +1,8 @@
 #include <set>
 
-#include "emit_check.hpp"
-#include "fetchop/expr/analysis/polynomial.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/check.hpp"
+#include "fetchop/compiler/analysis/polynomial.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "index_overflow.hpp"
 #include "passes.hpp"
 
@@ -34,7 +34,7 @@ class CheckInserter {
     std::size_t checked;
   };
 
-  Val image(Id old) { return {rewriter_.ir(), rewriter_[old]}; }
+  IrValue image(Id old) { return {rewriter_.ir(), rewriter_[old]}; }
 
   /// Notes what follows from `condition` having the value `truth`.
   void learn(Id condition, bool truth, int depth = 0) {
@@ -100,8 +100,8 @@ class CheckInserter {
             {at < array.rank() ? FaultKind::index : FaultKind::component, address.symbol, at});
       } else if (!counts_row(address)) {
         overflow_.check_index(address[1], false, {FaultKind::row_index, address.symbol, at});
-        const Val length{rewriter_.ir(),
-                         rewriter_.ir().row_length(address.symbol, image(address[0]))};
+        const IrValue length{rewriter_.ir(),
+                             rewriter_.ir().row_length(address.symbol, image(address[0]))};
         check_index(image(address[1]), length, {FaultKind::row_index, address.symbol, at}, narrow_);
       }
     }
@@ -117,10 +117,10 @@ class CheckInserter {
   }
 
   /// Returns the value to go on with.
-  Val require_nonzero(Id old, FaultKind kind) {
-    const Val value = image(old);
+  IrValue require_nonzero(Id old, FaultKind kind) {
+    const IrValue value = image(old);
     if (!ranges_[old].contains(0)) return value;
-    const Val nonzero = value.differs(0);
+    const IrValue nonzero = value.differs(0);
     check(nonzero, {kind}, value, value);
     // A lane that faults before a barrier runs on, and must not trap.
     return analysis_.has_barrier ? nonzero.pick(value, 1) : value;
@@ -149,7 +149,7 @@ class CheckInserter {
     }
     if (old.op == Op::launch) check_bounds_read_on_device();
     if (old.op == Op::convert && kernel_.may_fault(old)) {
-      const Val zero = integer(rewriter_.ir(), 0, Scalar::i32);
+      const IrValue zero = integer(rewriter_.ir(), 0, Scalar::i32);
       check(!image(old[0]).wrapping(Op::isnan), {FaultKind::nan_to_integer}, zero, zero);
     }
   }

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "emit_check.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/check.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "passes.hpp"
 
 namespace fetchop {
@@ -12,10 +12,10 @@ namespace {
 
 void check_that_loops_run(IrBuilder& ir, const Plan& plan) {
   // The compiler cannot know that the offset's top bit is clear, and so has to keep the loop.
-  const Val two = (Val{ir, ir.parameter(plan.fault_offset)} >> 31) + 2;
-  const Cell trail = Cell::variable("trail", two.like(0));
+  const IrValue two = (IrValue{ir, ir.parameter(plan.fault_offset)} >> 31) + 2;
+  const Reference trail = Reference::variable("trail", two.like(0));
   count("trip", two,
-        [&](Val) { trail.set(trail.get().wrapping(Op::mul, 3).wrapping(Op::add, 1)); });
+        [&](IrValue) { trail.set(trail.get().wrapping(Op::mul, 3).wrapping(Op::add, 1)); });
   check(trail.get() > 1, {FaultKind::loops_cut_short}, two, two);
 }
 

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "emit_check.hpp"
-#include "fetchop/expr/analysis/uniformity.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/check.hpp"
+#include "fetchop/compiler/analysis/uniformity.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "passes.hpp"
 
 namespace fetchop {
@@ -87,10 +87,10 @@ class FaultLowerer {
   }
 
   void lower_check(Id id) {
-    const std::vector<Val> operands = operands_of(ir_, rewriter_.translated(id));
+    const std::vector<IrValue> operands = operands_of(ir_, rewriter_.translated(id));
     when(!operands[0], [&] {
       const Id record =
-          Cell::at(plan_.fault_record, {ir_, ir_.parameter(plan_.fault_offset)}).place();
+          Reference::at(plan_.fault_record, {ir_, ir_.parameter(plan_.fault_offset)}).place();
       ir_.append(Node::make(Op::report, Scalar::none,
                             {record, operands[1], operands[2], operands[3], operands[4]}));
       if (const Id block = catcher(id); block != Id::none) {
@@ -104,13 +104,13 @@ class FaultLowerer {
     });
   }
 
-  Id unless(const Cell& flag, Id id) {
+  Id unless(const Reference& flag, Id id) {
     const Scalar type = kernel_[id].type;
     const bool yields = type != Scalar::none && is_used_[id];
-    const Cell result =
-        yields ? Cell::variable("value", constant(ir_, Constant::zero(type))) : Cell{};
+    const Reference result =
+        yields ? Reference::variable("value", constant(ir_, Constant::zero(type))) : Reference{};
     when(!flag.get(), [&] {
-      const Val value{ir_, rewriter_.copy(id)};
+      const IrValue value{ir_, rewriter_.copy(id)};
       if (yields) result.set(value);
     });
     return yields ? Id{result.get()} : Id::none;
@@ -119,8 +119,8 @@ class FaultLowerer {
   std::optional<Id> rewrite(Id id) {
     const Node& node = kernel_[id];
     if (uniformity_ && id == next(kernel_.axes.back())) {
-      faulted_ = Cell::variable("faulted", truth(ir_, false));
-      halted_ = Cell::variable("halted", truth(ir_, false));
+      faulted_ = Reference::variable("faulted", truth(ir_, false));
+      halted_ = Reference::variable("halted", truth(ir_, false));
       is_used_ = PerNode<bool>(kernel_.nodes.size());
       for (const Node& user : kernel_.nodes) {
         for (const Id operand : user.operands()) is_used_[operand] = true;
@@ -160,9 +160,9 @@ class FaultLowerer {
   std::optional<Uniformity> uniformity_;
   PerNode<bool> steers_;
   PerNode<bool> is_used_;
-  Cell faulted_;
+  Reference faulted_;
   /// The same in all lanes.
-  Cell halted_;
+  Reference halted_;
   bool may_have_faulted_ = false;
   bool has_returned_ = false;
 };

@@ -1,6 +1,6 @@
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/ir_value.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "passes.hpp"
-#include "val.hpp"
 
 namespace fetchop {
 namespace {
@@ -27,8 +27,8 @@ Kernel hide_float_steps(const KernelData& kernel) {
     // Sums that change with the counter stay, since an `fma` is not made into vector code.
     const Id loop = kernel.loop_around(id);
     if (loop == Id::none || counters[id] == loop) return std::nullopt;
-    const Val step{rewriter.ir(), rewriter[node[1]]};
-    const Val sign = step.like(node.op == Op::add ? 1 : -1);
+    const IrValue step{rewriter.ir(), rewriter[node[1]]};
+    const IrValue sign = step.like(node.op == Op::add ? 1 : -1);
     return rewriter.ir().apply(Op::fma, {step, sign, rewriter[node[0]]});
   });
 }

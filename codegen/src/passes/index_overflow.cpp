@@ -61,10 +61,10 @@ class Arithmetic {
     return found;
   }
 
-  void require_unwrapped(const std::function<void(Val)>& require) {
+  void require_unwrapped(const std::function<void(IrValue)>& require) {
     if (!may_wrap()) return;
     require_ = require;
-    const Val wide = in_i64(result_, true);
+    const IrValue wide = in_i64(result_, true);
     if (compares_) require(wide.equals(image(result_).to(Scalar::i64)));
   }
 
@@ -74,10 +74,10 @@ class Arithmetic {
     /// It is arithmetic of the index, and not a value that goes into that.
     bool is_step = false;
     bool may_wrap_in_i32 = false;
-    std::optional<Val> wide{};
+    std::optional<IrValue> wide{};
   };
 
-  Val image(Id id) { return {rewriter_.ir(), rewriter_[id]}; }
+  IrValue image(Id id) { return {rewriter_.ir(), rewriter_[id]}; }
 
   const Term& term(Id id, int depth) {
     if (const auto known = terms_.find(id); known != terms_.end()) return known->second;
@@ -107,7 +107,7 @@ class Arithmetic {
 
   /// With `is_only_shifted`, the index is this value plus small ones. A step that wraps by a little
   /// then leaves the index far out of range, and needs no check of its own.
-  Val in_i64(Id id, bool is_only_shifted = false) {
+  IrValue in_i64(Id id, bool is_only_shifted = false) {
     Term& own = terms_.at(id);
     if (own.wide) return *own.wide;
     const Node& node = kernel_[id];
@@ -117,26 +117,26 @@ class Arithmetic {
     const auto is_small = [&](Id operand) { return terms_.at(operand).reach.is_within(0x1p54); };
     const bool shifts = is_only_shifted && (node.op == Op::add || node.op == Op::sub) &&
                         (is_small(node[0]) || is_small(node[1]));
-    const Val first = in_i64(node[0], shifts);
+    const IrValue first = in_i64(node[0], shifts);
     if (node.op == Op::convert) return own.wide.emplace(first);
 
     const Op op = node.op == Op::neg ? Op::sub : node.op;
-    const Val a = node.op == Op::neg ? first.like(0) : first;
-    const Val b = node.op == Op::neg ? first : in_i64(node[1], shifts);
-    const Val result = a.wrapping(op, b);
+    const IrValue a = node.op == Op::neg ? first.like(0) : first;
+    const IrValue b = node.op == Op::neg ? first : in_i64(node[1], shifts);
+    const IrValue result = a.wrapping(op, b);
     if (checks_steps_ && !shifts && !own.reach.is_within(0x1p63)) check_step(op, a, b, result);
     return own.wide.emplace(result);
   }
 
-  void check_step(Op op, Val a, Val b, Val result) {
+  void check_step(Op op, IrValue a, IrValue b, IrValue result) {
     if (op != Op::mul) {
-      const Val has_left_sign_of_a = a ^ result;
+      const IrValue has_left_sign_of_a = a ^ result;
       return require_((has_left_sign_of_a & (op == Op::add ? b ^ result : a ^ b)) >= 0);
     }
     // The high half of a product is slow, and two numbers of 32 bits cannot need it.
-    const Val sizes = a.bits() | b.bits();
+    const IrValue sizes = a.bits() | b.bits();
     when(sizes > std::numeric_limits<i32>::max(), [&] {
-      const Val high_half = a.wrapping(Op::mul_hi, b);
+      const IrValue high_half = a.wrapping(Op::mul_hi, b);
       require_(high_half.equals(result >> 63));
     });
   }
@@ -145,7 +145,7 @@ class Arithmetic {
   const Ranges& ranges_;
   const KernelData& kernel_;
   Id result_;
-  std::function<void(Val)> require_;
+  std::function<void(IrValue)> require_;
   std::map<Id, Term> terms_;
   bool compares_ = false;
   bool checks_steps_ = false;
@@ -223,7 +223,7 @@ void IndexOverflow::require_unwrapped(Id value, bool is_proven_in_range,
       if (node.op == Op::bounded) require_unwrapped(node[0], false, require);
       for (std::size_t side = 1; node.op == Op::select && side <= 2; ++side) {
         if (!may_wrap(node[side])) continue;
-        const Val condition{rewriter_.ir(), rewriter_[node[0]]};
+        const IrValue condition{rewriter_.ir(), rewriter_[node[0]]};
         when(side == 1 ? condition : !condition,
              [&] { require_unwrapped(node[side], false, require); });
       }
@@ -245,18 +245,18 @@ void IndexOverflow::track(Id id) {
     flags_when_read_.emplace(id, flags_.at(carrier).get());
     return;
   }
-  const Val no = truth(rewriter_.ir(), false);
-  if (node.op == Op::variable) flags_[id] = Cell::variable("has_wrapped", no);
-  const Cell& flag = flags_.at(carrier);
+  const IrValue no = truth(rewriter_.ir(), false);
+  if (node.op == Op::variable) flags_[id] = Reference::variable("has_wrapped", no);
+  const Reference& flag = flags_.at(carrier);
   if (node.op == Op::assign) flag.set(no);
   if (const Id value = node[node.op == Op::assign ? 1 : 0]; value != Id::none)
-    require_unwrapped(value, false, [&](Val holds) { flag.set(flag.get() | !holds); });
+    require_unwrapped(value, false, [&](IrValue holds) { flag.set(flag.get() | !holds); });
 }
 
 void IndexOverflow::check_index(Id index, bool is_proven_in_range, CheckSubject subject) {
   subject.kind = FaultKind::index_overflow;
-  require_unwrapped(index, is_proven_in_range, [&](Val holds) {
-    const Val nothing = integer(rewriter_.ir(), 0, Scalar::i32);
+  require_unwrapped(index, is_proven_in_range, [&](IrValue holds) {
+    const IrValue nothing = integer(rewriter_.ir(), 0, Scalar::i32);
     check(holds, subject, nothing, nothing);
   });
 }

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "emit_check.hpp"
-#include "fetchop/expr/analysis/ranges.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "emit/check.hpp"
+#include "fetchop/compiler/analysis/ranges.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 
 namespace fetchop {
 
@@ -23,7 +23,7 @@ class IndexOverflow {
   void check_index(Id index, bool is_proven_in_range, CheckSubject subject);
 
  private:
-  using Requirement = std::function<void(Val holds)>;
+  using Requirement = std::function<void(IrValue holds)>;
 
   void find_carriers();
   [[nodiscard]] bool may_wrap(Id value) const;
@@ -35,8 +35,8 @@ class IndexOverflow {
   /// The variables and `for` loops that may bring a wrapped value to an index, with one such index.
   std::map<Id, CheckSubject> carriers_;
   /// By variable, and by read.
-  std::map<Id, Cell> flags_;
-  std::map<Id, Val> flags_when_read_;
+  std::map<Id, Reference> flags_;
+  std::map<Id, IrValue> flags_when_read_;
   int depth_ = 0;
 };
 

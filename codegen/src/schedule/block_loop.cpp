@@ -11,7 +11,7 @@
 #include <set>
 
 #include "core_loop.hpp"
-#include "emit_check.hpp"
+#include "emit/check.hpp"
 
 namespace fetchop {
 namespace {
@@ -32,7 +32,7 @@ class BlockLoop final : public CoreLoop {
     is_blocked_ = !tactics.empty() && kernel_.body().size() <= max_blocked_nodes &&
                   !frame.analysis.has_loops() && !updates_along_rows();
     if (!is_blocked_) return;
-    changes_ = Cell::variable("changes", frame.number(0));
+    changes_ = Reference::variable("changes", frame.number(0));
     const bool may_stage = can_stage();
     for (const auto& [array, tactic] : tactics)
       watched_ += tactic->watch_repeats(changes_, may_stage);
@@ -44,7 +44,7 @@ class BlockLoop final : public CoreLoop {
     for (const Id id : kernel_.body()) defers_checks_ |= is_staged_ && kernel_[id].op == Op::check;
     for (const Id read : defers_checks_ ? body.unrepeatable_reads() : std::vector<Id>{})
       kept_reads_[read] = frame.declare("kept", Role::private_, kernel_[read].type, staged_items);
-    if (watched_ > 0) repeating_ = Cell::variable("repeating", truth(frame.ir(), false));
+    if (watched_ > 0) repeating_ = Reference::variable("repeating", truth(frame.ir(), false));
   }
 
  private:
@@ -102,12 +102,12 @@ class BlockLoop final : public CoreLoop {
 
   [[nodiscard]] i64 block_items() const { return is_staged_ ? staged_items : unrolled_items; }
 
-  void run(Val begin, Val end) override {
+  void run(IrValue begin, IrValue end) override {
     if (!is_blocked_) return each_item(begin, end, Step::Mode::plain, body_.whole());
     IrBuilder& ir = frame_.ir();
-    const Val blocks_end = (end - (end - begin) % block_items()).named("blocks_end");
+    const IrValue blocks_end = (end - (end - begin) % block_items()).named("blocks_end");
     if (defers_checks_) {
-      failed_block_ = Cell::variable("failed_block", frame_.number(-1));
+      failed_block_ = Reference::variable("failed_block", frame_.number(-1));
       blocks_done_ = ir.name(ir.begin_block(), "blocks_done");
     }
     if (watched_ > 0) {
@@ -123,34 +123,34 @@ class BlockLoop final : public CoreLoop {
   }
 
   /// The same check fails again, since it sees the same values, and this time ends the work-item.
-  void report_fault_in(Val block) {
+  void report_fault_in(IrValue block) {
     const Body::Part part{
         .nodes = body_.whole().nodes, .kept_reads = kept_reads_, .only_diagnoses = true};
     count(
         "place", frame_.number(staged_items),
-        [&](Val place) { item(block + place, {place}, part); }, Hint::vectorise);
+        [&](IrValue place) { item(block + place, {place}, part); }, Hint::vectorise);
   }
 
-  void unrolled_blocks(Val begin, Val end, Step::Mode mode) {
+  void unrolled_blocks(IrValue begin, IrValue end, Step::Mode mode) {
     const Hint hint = kernel_.body().size() <= max_unrolled_nodes ? Hint::unroll : Hint::none;
-    count("block", begin, end, end.like(unrolled_items), [&](Val block) {
+    count("block", begin, end, end.like(unrolled_items), [&](IrValue block) {
       prefetch(block, unrolled_items);
       count(
           "place", frame_.number(unrolled_items),
-          [&](Val place) { item(block + place, {place, mode}, body_.whole()); }, hint);
+          [&](IrValue place) { item(block + place, {place, mode}, body_.whole()); }, hint);
     });
   }
 
-  void staged_blocks(Val begin, Val end, Step::Mode mode) {
-    count("block", begin, end, end.like(staged_items), [&](Val block) {
+  void staged_blocks(IrValue begin, IrValue end, Step::Mode mode) {
+    count("block", begin, end, end.like(staged_items), [&](IrValue block) {
       prefetch(block, staged_items);
       Body::Part part = body_.whole();
       part.kept_reads = kept_reads_;
       if (defers_checks_)
-        part.failed_checks = Cell::variable("failed", integer(frame_.ir(), 0, Scalar::u32));
+        part.failed_checks = Reference::variable("failed", integer(frame_.ir(), 0, Scalar::u32));
       count(
           "place", frame_.number(staged_items),
-          [&](Val place) { item(block + place, {place, Step::Mode::staging}, part); },
+          [&](IrValue place) { item(block + place, {place, Step::Mode::staging}, part); },
           Hint::vectorise);
       if (defers_checks_) {
         when(part.failed_checks->get().differs(0), [&] {
@@ -168,27 +168,27 @@ class BlockLoop final : public CoreLoop {
   }
 
   void commit(const std::vector<Tactic*>& tactics) {
-    const Val zero = frame_.number(0);
-    const Val items = frame_.number(staged_items);
-    count("part", zero, items, frame_.number(unrolled_items), [&](Val first) {
+    const IrValue zero = frame_.number(0);
+    const IrValue items = frame_.number(staged_items);
+    count("part", zero, items, frame_.number(unrolled_items), [&](IrValue first) {
       count(
           "place", frame_.number(unrolled_items),
-          [&](Val place) {
+          [&](IrValue place) {
             for (Tactic* tactic : tactics) tactic->commit(first + place);
           },
           watched_ <= 2 ? Hint::unroll : Hint::none);
     });
   }
 
-  void blocks(Val begin, Val end, Step::Mode mode) {
+  void blocks(IrValue begin, IrValue end, Step::Mode mode) {
     const bool stages = mode == Step::Mode::plain ? stages_plain_ : is_staged_;
     stages ? staged_blocks(begin, end, mode) : unrolled_blocks(begin, end, mode);
   }
 
-  void sampled_blocks(Val begin, Val end) {
-    count("stretch", begin, end, end.like(stretch_items), [&](Val stretch) {
-      const Val stretch_end = (stretch + stretch_items).at_most(end).named("stretch_end");
-      const Val sample_end =
+  void sampled_blocks(IrValue begin, IrValue end) {
+    count("stretch", begin, end, end.like(stretch_items), [&](IrValue stretch) {
+      const IrValue stretch_end = (stretch + stretch_items).at_most(end).named("stretch_end");
+      const IrValue sample_end =
           repeating_.get().pick(stretch_end, stretch + block_items()).named("sample_end");
       changes_.set(frame_.number(0));
       blocks(stretch, sample_end, Step::Mode::repeating);
@@ -206,17 +206,17 @@ class BlockLoop final : public CoreLoop {
   bool defers_checks_ = false;
   /// The updates an item whose changes of cell are counted.
   i64 watched_ = 0;
-  Cell changes_;
-  Cell repeating_;
+  Reference changes_;
+  Reference repeating_;
   std::map<Id, SymbolId> kept_reads_;
   /// The first item of the block in which a check has failed, or -1.
-  Cell failed_block_;
+  Reference failed_block_;
   Id blocks_done_ = Id::none;
 };
 
 }  // namespace
 
-void emit_block_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
+void emit_block_loop(Frame& frame, const Grid& grid, std::span<const IrValue> bounds, Body& body,
                      const Tactics& tactics) {
   BlockLoop{frame, grid, body, tactics}.sweep(bounds);
 }

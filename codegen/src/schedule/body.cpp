@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "atomic_result.hpp"
+#include "emit/atomic_result.hpp"
 #include "fetchop/expr/term.hpp"
 #include "slice.hpp"
 
@@ -101,14 +101,14 @@ std::vector<Id> Body::unrepeatable_reads() const {
   return reads;
 }
 
-void Body::name_item(std::span<const Val> indices) {
-  std::vector<Val> bounds;
+void Body::name_item(std::span<const IrValue> indices) {
+  std::vector<IrValue> bounds;
   for (const Id axis : kernel_.axes) bounds.push_back(frame_.size(kernel_[axis][1]));
-  const Val number = row_major(indices, bounds, frame_.index_type());
+  const IrValue number = row_major(indices, bounds, frame_.index_type());
   frame_.ir().append(Node::make(Op::item, Scalar::none, {number}));
 }
 
-void Body::bind_axes(std::span<const Val> indices) {
+void Body::bind_axes(std::span<const IrValue> indices) {
   for (std::size_t at = 0; at < indices.size(); ++at) {
     const Id axis = kernel_.axes[at];
     const u32 name = kernel_[axis].name;
@@ -117,7 +117,7 @@ void Body::bind_axes(std::span<const Val> indices) {
   }
 }
 
-void Body::emit(const Grid& grid, std::span<const Val> indices, const Step& step,
+void Body::emit(const Grid& grid, std::span<const IrValue> indices, const Step& step,
                 const Part& part) {
   IrBuilder& ir = frame_.ir();
   bind_axes(indices);
@@ -133,8 +133,8 @@ void Body::emit(const Grid& grid, std::span<const Val> indices, const Step& step
     const std::optional<Id> image = rewrite(id, grid, step, part);
     const auto kept = part.kept_reads.find(id);
     if (kept == part.kept_reads.end()) return image;
-    const Val value{ir, image ? *image : frame_.rewriter().copy(id)};
-    Cell::at(kept->second, step.place).set(value);
+    const IrValue value{ir, image ? *image : frame_.rewriter().copy(id)};
+    Reference::at(kept->second, step.place).set(value);
     return value;
   };
   for (const Id id : part.nodes) frame_.rewriter().replay({id, next(id)}, rule);
@@ -146,7 +146,7 @@ void Body::emit(const Grid& grid, std::span<const Val> indices, const Step& step
 
 std::optional<Id> Body::diagnose(Id id, const Step& step, const Part& part) {
   if (const auto kept = part.kept_reads.find(id); kept != part.kept_reads.end())
-    return Cell::at(kept->second, step.place).get();
+    return Reference::at(kept->second, step.place).get();
   const Node& node = kernel_[id];
   const Symbol& array = kernel_[kernel_.array_of(id)];
   if (array.role == Role::private_ || array.is_read_only()) return std::nullopt;
@@ -177,15 +177,15 @@ std::optional<Id> Body::atomic(Id id, const Step& step) {
     if (tactic != tactics_.end()) {
       old = tactic->second->update(id, node, step);
     } else if (is_plain(array)) {
-      const Cell cell{frame_.ir(), node[0]};
-      const Val before = cell.get();
+      const Reference cell{frame_.ir(), node[0]};
+      const IrValue before = cell.get();
       cell.set(new_content(node.atomic(), before, operands_of(frame_.ir(), node, 1)));
       old = before;
       note_sum(node[0], Frame::Sharing::exclusive);
     } else if (frame_.variant.arrays[array].strategy == Strategy::filtered) {
       // A cell only ever moves one way, so what would not change it once never will.
-      const Cell seen = Cell::variable("seen", Cell{frame_.ir(), node[0]}.peek());
-      const Val before = seen.get();
+      const Reference seen = Reference::variable("seen", Reference{frame_.ir(), node[0]}.peek());
+      const IrValue before = seen.get();
       when(new_content(node.atomic(), before, operands_of(frame_.ir(), node, 1)).differs(before),
            [&] { seen.set({frame_.ir(), frame_.ir().append(node)}); });
       old = seen.get();
@@ -201,11 +201,11 @@ std::optional<Id> Body::plain_update(Id id) {
   IrBuilder& ir = frame_.ir();
   const Node node = frame_.rewriter().translated(id);
   if (node.op == Op::update && is_plain(kernel_.array_of(id))) {
-    const Cell cell{ir, node[0]};
+    const Reference cell{ir, node[0]};
     return update_.emplace(PlainUpdate{cell, cell.get()}).old;
   }
   if (!update_) return std::nullopt;
-  const Val given{ir, node[0]};
+  const IrValue given{ir, node[0]};
   if (node.op == Op::update_test) return update_->proposed = given;
   const PlainUpdate update = *std::exchange(update_, {});
   if (node.type != Scalar::boolean) {
@@ -220,10 +220,10 @@ std::optional<Id> Body::plain_update(Id id) {
 Id Body::declare_local(Id id, const Grid& grid) {
   IrBuilder& ir = frame_.ir();
   const SymbolId array = kernel_[id].symbol;
-  const Val zero = constant(ir, Constant::zero(kernel_[array].type.scalar));
+  const IrValue zero = constant(ir, Constant::zero(kernel_[array].type.scalar));
   ir.declare(array, Hint::uninitialised);
   grid.share("at", frame_.number(kernel_.fixed_size(array)),
-             [&](Val at) { Cell::at(array, at).set(zero); });
+             [&](IrValue at) { Reference::at(array, at).set(zero); });
   const Node& following = kernel_[next(id)];
   if (following.op != Op::declare || kernel_[following.symbol].role != Role::local) ir.barrier();
   return Id::none;
@@ -245,8 +245,8 @@ void Body::prefetch_after_store(Id store) {
   };
   const Id address = kernel_[store][0];
   if (!follows_cursor(follows_cursor, address, 4)) return;
-  const Val number = frame_.cell_number(frame_.rewriter()[address]);
-  Cell::at(array, number + bytes_ahead / bytes_of(kernel_[address].type)).prefetch();
+  const IrValue number = frame_.cell_number(frame_.rewriter()[address]);
+  Reference::at(array, number + bytes_ahead / bytes_of(kernel_[address].type)).prefetch();
 }
 
 std::optional<Id> Body::rewrite(Id id, const Grid& grid, const Step& step, const Part& part) {
@@ -258,7 +258,7 @@ std::optional<Id> Body::rewrite(Id id, const Grid& grid, const Step& step, const
     }
     case Op::check: {
       if (!part.failed_checks) return std::nullopt;
-      const Val fails = !Val{frame_.ir(), frame_.rewriter()[node[0]]};
+      const IrValue fails = !IrValue{frame_.ir(), frame_.rewriter()[node[0]]};
       part.failed_checks->set(part.failed_checks->get() | fails.to(Scalar::u32));
       return Id::none;
     }

@@ -15,9 +15,9 @@ class Body {
     /// It is the first that an item runs for real, and so gives elements their initial values.
     bool starts_item = false;
     /// By address: values that the loop has loaded already.
-    std::map<Id, Cell> read_ahead{};
+    std::map<Id, Reference> read_ahead{};
     /// If given, a failed check only makes this nonzero.
-    std::optional<Cell> failed_checks{};
+    std::optional<Reference> failed_checks{};
     /// By node: private arrays that keep what each item of a block has read of written memory.
     std::map<Id, SymbolId> kept_reads{};
     /// It only finds the check that has failed: it takes its reads from `kept_reads`, and writes
@@ -40,17 +40,17 @@ class Body {
   [[nodiscard]] bool fills(SymbolId array) const { return self_filled_[array]; }
 
   /// In a windowed variant, only the groups of the first pass may write outside their windows.
-  void restrict_writes(Val is_first_pass) { may_write_ = is_first_pass; }
+  void restrict_writes(IrValue is_first_pass) { may_write_ = is_first_pass; }
 
-  void bind_axes(std::span<const Val> indices);
-  void emit(const Grid& grid, std::span<const Val> indices, const Step& step, const Part& part);
+  void bind_axes(std::span<const IrValue> indices);
+  void emit(const Grid& grid, std::span<const IrValue> indices, const Step& step, const Part& part);
 
  private:
   [[nodiscard]] bool is_plain(SymbolId array) const;
   [[nodiscard]] bool mirrors_domain(SymbolId array) const;
   void fill_own_elements();
   void prefetch_after_store(Id store);
-  void name_item(std::span<const Val> indices);
+  void name_item(std::span<const IrValue> indices);
   void note_sum(Id address, Frame::Sharing sharing);
   std::optional<Id> diagnose(Id id, const Step& step, const Part& part);
   void write(SymbolId array, const std::function<void()>& emit_write);
@@ -64,15 +64,15 @@ class Body {
   const Tactics& tactics_;
   PerSymbol<bool> self_filled_;
   Part whole_{.starts_item = true};
-  Val may_write_;
+  IrValue may_write_;
   /// The block that `return` leaves.
   Id item_block_ = Id::none;
 
   /// A custom atomic that needs no retry loop, while it is open.
   struct PlainUpdate {
-    Cell cell;
-    Val old;
-    Val proposed{};
+    Reference cell;
+    IrValue old;
+    IrValue proposed{};
   };
   std::optional<PlainUpdate> update_;
 };

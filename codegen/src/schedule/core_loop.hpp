@@ -14,15 +14,15 @@ class CoreLoop {
   virtual ~CoreLoop() = default;
 
   /// Emits the core's whole chunk of the domain.
-  void sweep(std::span<const Val> bounds);
+  void sweep(std::span<const IrValue> bounds);
 
  protected:
-  virtual void run(Val begin, Val end) = 0;
+  virtual void run(IrValue begin, IrValue end) = 0;
 
-  void item(Val last_index, const Step& step, const Body::Part& part);
-  void each_item(Val begin, Val end, Step::Mode mode, const Body::Part& part);
+  void item(IrValue last_index, const Step& step, const Body::Part& part);
+  void each_item(IrValue begin, IrValue end, Step::Mode mode, const Body::Part& part);
   /// Prefetches the streams of the items that lie `distance` after a block of `items`.
-  void prefetch(Val block, i64 items, i64 distance = 512);
+  void prefetch(IrValue block, i64 items, i64 distance = 512);
 
   Frame& frame_;
   const KernelData& kernel_;
@@ -31,14 +31,14 @@ class CoreLoop {
   const Tactics& tactics_;
 
  private:
-  std::vector<Val> outer_indices_;
+  std::vector<IrValue> outer_indices_;
 };
 
 /// Runs the whole body, in blocks where that helps.
-void emit_block_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
+void emit_block_loop(Frame& frame, const Grid& grid, std::span<const IrValue> bounds, Body& body,
                      const Tactics& tactics);
 /// The same where tickets are counted for each tile.
-void emit_tile_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
+void emit_tile_loop(Frame& frame, const Grid& grid, std::span<const IrValue> bounds, Body& body,
                     const Tactics& tactics);
 
 }  // namespace fetchop

@@ -64,21 +64,21 @@ void Frame::add_layout_fields(SymbolId array) {
   }
 }
 
-std::vector<Val> Frame::extents(SymbolId array) {
-  std::vector<Val> sizes;
+std::vector<IrValue> Frame::extents(SymbolId array) {
+  std::vector<IrValue> sizes;
   for (const Id extent : kernel()[array].extents) sizes.push_back(size(extent));
   return sizes;
 }
 
-Val Frame::cell_number(Id address, std::optional<Scalar> type) {
+IrValue Frame::cell_number(Id address, std::optional<Scalar> type) {
   const Node node = ir().kernel()[address];
-  const std::vector<Val> indices = operands_of(ir(), node);
+  const std::vector<IrValue> indices = operands_of(ir(), node);
   return row_major(indices, extents(node.symbol), type.value_or(index_type()));
 }
 
-Cell Frame::cell_at(SymbolId array, Val number) {
-  if (variant.arrays[array].layout.is_contiguous()) return Cell::at(array, number);
-  const std::vector<Val> indices = unravel(number.to(index_type()), extents(array));
+Reference Frame::cell_at(SymbolId array, IrValue number) {
+  if (variant.arrays[array].layout.is_contiguous()) return Reference::at(array, number);
+  const std::vector<IrValue> indices = unravel(number.to(index_type()), extents(array));
   return {ir(), ir().address(array, std::vector<Id>{indices.begin(), indices.end()})};
 }
 
@@ -95,21 +95,21 @@ void Frame::find_sites() {
   }
 }
 
-Val Frame::items() {
-  Val total = number(1);
+IrValue Frame::items() {
+  IrValue total = number(1);
   for (const Id axis : kernel().axes) {
     if (kernel()[axis].axis() != Axis::lane) total = total * size(kernel()[axis][1]);
   }
   return total;
 }
 
-Frame::Derived Frame::derive(std::string_view name, Val formula) {
+Frame::Derived Frame::derive(std::string_view name, IrValue formula) {
   const SymbolId symbol = ir().add_symbol(name, Role::derived, Type{formula.type()});
   ir().edit(symbol).value = formula;
-  return {symbol, formula, formula.fixed() ? formula : Val{ir(), ir().parameter(symbol)}};
+  return {symbol, formula, formula.fixed() ? formula : IrValue{ir(), ir().parameter(symbol)}};
 }
 
-SymbolId Frame::scratch(const std::string& name, Scalar type, Val size) {
+SymbolId Frame::scratch(const std::string& name, Scalar type, IrValue size) {
   const SymbolId symbol = ir().add_symbol(name, Role::scratch, Type{type});
   ir().edit(symbol).extents = {size};
   return symbol;
@@ -117,7 +117,7 @@ SymbolId Frame::scratch(const std::string& name, Scalar type, Val size) {
 
 SymbolId Frame::declare(const std::string& name, Role role, Scalar type, i64 size) {
   const SymbolId symbol = ir().add_symbol(name, role, Type{type});
-  const Val extent = number(size);
+  const IrValue extent = number(size);
   ir().edit(symbol).extents = {extent};
   ir().declare(symbol, Hint::uninitialised);
   return symbol;
@@ -130,26 +130,27 @@ SymbolId Frame::exchange(Scalar type) {
 }
 
 void Frame::sweep_cells(const Grid& grid, SymbolId array,
-                        const std::function<void(Cell, Val)>& visit, bool within_rows) {
-  std::vector<Val> sizes = extents(array);
+                        const std::function<void(Reference, IrValue)>& visit, bool within_rows) {
+  std::vector<IrValue> sizes = extents(array);
   if (variant.arrays[array].layout.is_contiguous()) {
     return grid.sweep(
         std::array{product(sizes)},
-        [&](std::span<const Val> cell) { visit(Cell::at(array, cell[0]), cell[0]); }, "cell");
+        [&](std::span<const IrValue> cell) { visit(Reference::at(array, cell[0]), cell[0]); },
+        "cell");
   }
-  const auto visit_at = [&](std::span<const Val> indices) {
+  const auto visit_at = [&](std::span<const IrValue> indices) {
     const std::vector<Id> ids(indices.begin(), indices.end());
-    const Cell place{ir(), ir().address(array, ids)};
+    const Reference place{ir(), ir().address(array, ids)};
     visit(place, row_major(indices, sizes, index_type()));
   };
   if (!within_rows || !kernel()[array].jagged) return grid.sweep(sizes, visit_at);
   grid.sweep(
       std::span{sizes}.first(1),
-      [&](std::span<const Val> row) {
-        std::vector<Val> inner(sizes.begin() + 1, sizes.end());
-        inner.front() = Val{ir(), ir().row_length(array, row[0])}.to(index_type());
-        count("at", product(inner), [&](Val at) {
-          std::vector<Val> indices = unravel(at, inner);
+      [&](std::span<const IrValue> row) {
+        std::vector<IrValue> inner(sizes.begin() + 1, sizes.end());
+        inner.front() = IrValue{ir(), ir().row_length(array, row[0])}.to(index_type());
+        count("at", product(inner), [&](IrValue at) {
+          std::vector<IrValue> indices = unravel(at, inner);
           indices.insert(indices.begin(), row[0]);
           visit_at(indices);
         });
@@ -157,12 +158,12 @@ void Frame::sweep_cells(const Grid& grid, SymbolId array,
       "row");
 }
 
-Val Frame::initial_value(SymbolId array, Val cell) {
+IrValue Frame::initial_value(SymbolId array, IrValue cell) {
   const std::vector<Constant>& components = kernel()[array].contents;
-  Val value = constant(ir(), components.front());
+  IrValue value = constant(ir(), components.front());
   for (std::size_t at = 1; at < components.size(); ++at) {
     if (components[at] == components.front()) continue;
-    const Val here = (cell % std::ssize(components)).equals(static_cast<i64>(at));
+    const IrValue here = (cell % std::ssize(components)).equals(static_cast<i64>(at));
     value = here.pick(constant(ir(), components[at]), value);
   }
   return value;
@@ -174,7 +175,7 @@ bool Frame::is_filled_by_settling(SymbolId array) const {
   });
 }
 
-void Frame::note_sum(SymbolId array, const Cell& accumulator, Val cell, Sharing sharing) {
+void Frame::note_sum(SymbolId array, const Reference& accumulator, IrValue cell, Sharing sharing) {
   if (variant.arrays[array].summation != Summation::spilled) return;
   Node node = Node::make(Op::summed, Scalar::none, {accumulator.place(), cell});
   node.symbol = array;
@@ -182,12 +183,12 @@ void Frame::note_sum(SymbolId array, const Cell& accumulator, Val cell, Sharing 
   ir().append(node);
 }
 
-Val Frame::groups_for(Val points) {
+IrValue Frame::groups_for(IrValue points) {
   if (variant.serial) return number(1);
   if (analysis.runs_in_chunks())
     return points.at_most(analysis.target.compute_units * chunks_per_core *
                           (analysis.has_loops() ? chunks_per_core : 1));
-  const Val groups = points.ceil_div(analysis.lanes);
+  const IrValue groups = points.ceil_div(analysis.lanes);
   return variant.narrow ? groups : groups.at_most(max_plain_groups);
 }
 
@@ -198,14 +199,14 @@ Grid::Mapping Frame::plain_mapping() const {
 
 Plan Frame::seal() {
   const SymbolId record = ir().add_symbol("fault", Role::scratch, Type{Scalar::u64});
-  const Val words = number(sizeof(FaultRecord) / sizeof(u64));
+  const IrValue words = number(sizeof(FaultRecord) / sizeof(u64));
   ir().edit(record).extents = {words};
   const SymbolId fault_offset = ir().add_symbol("fault_offset", Role::supplied, Type{Scalar::u32});
   sealed_ = ir();
   // To the stages, a temporary stand-in is an `out` array. The runtime takes it from its pool.
   for (const Shadow& shadow : analysis.shadows) {
     if (shadow.is_kept()) continue;
-    const Val size = cells(shadow.stand_in);
+    const IrValue size = cells(shadow.stand_in);
     Symbol& stand_in = ir().edit(shadow.stand_in);
     stand_in = {.name = stand_in.name,
                 .role = Role::scratch,
@@ -230,9 +231,11 @@ Stage Frame::stage(std::string_view role, const Derived& groups, Grid::Mapping m
   const std::array<Id, 1> group_bound{groups.value};
   const std::array<Id, 1> lane_bound{number(lanes)};
   const std::vector<Id> axes = ir().begin_groups(group_bound, lane_bound);
-  const Val group =
-      groups.value.fixed() == 1 ? number(0) : Val{ir(), axes[0]}.to(index_type()).named("group");
-  const Val lane = lanes == 1 ? number(0) : Val{ir(), axes[1]}.to(index_type()).named("lane");
+  const IrValue group = groups.value.fixed() == 1
+                            ? number(0)
+                            : IrValue{ir(), axes[0]}.to(index_type()).named("group");
+  const IrValue lane =
+      lanes == 1 ? number(0) : IrValue{ir(), axes[1]}.to(index_type()).named("lane");
   emit({mapping, group, groups.value, lane, lanes});
   ir().end();
   return {fmt::format("{}_{}", kernel().name, role), ir().finish(), groups.symbol, lanes, {}};

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "grid.hpp"
 
 namespace fetchop {
@@ -25,15 +25,15 @@ class Frame {
 
   /// The type of sizes and offsets.
   [[nodiscard]] Scalar index_type() const { return variant.narrow ? Scalar::i32 : Scalar::i64; }
-  Val number(i64 value) { return integer(ir(), value, index_type()); }
+  IrValue number(i64 value) { return integer(ir(), value, index_type()); }
   /// A node of the checked kernel as a size or offset.
-  Val size(Id old) { return Val{ir(), rewriter_[old]}.to(index_type()); }
-  std::vector<Val> extents(SymbolId array);
-  Val cells(SymbolId array) { return product(extents(array)); }
+  IrValue size(Id old) { return IrValue{ir(), rewriter_[old]}.to(index_type()); }
+  std::vector<IrValue> extents(SymbolId array);
+  IrValue cells(SymbolId array) { return product(extents(array)); }
   /// The row-major number of the cell that an address of the new kernel points to.
-  Val cell_number(Id address, std::optional<Scalar> type = {});
+  IrValue cell_number(Id address, std::optional<Scalar> type = {});
   /// The inverse.
-  Cell cell_at(SymbolId array, Val number);
+  Reference cell_at(SymbolId array, IrValue number);
   /// The atomics on an array, in the checked kernel.
   [[nodiscard]] const std::vector<Id>& sites(SymbolId array) const { return sites_[array]; }
   /// The address of the first atomic on the same array with the same indices.
@@ -45,18 +45,18 @@ class Frame {
     return kernel()[array].name + suffix;
   }
   /// The most items that a launch can have.
-  Val items();
+  IrValue items();
 
   /// A scalar that the host computes and passes to the stages.
   struct Derived {
     SymbolId symbol;
     /// For further arithmetic on the host.
-    Val formula;
+    IrValue formula;
     /// For the stages.
-    Val value;
+    IrValue value;
   };
-  Derived derive(std::string_view name, Val formula);
-  SymbolId scratch(const std::string& name, Scalar type, Val size);
+  Derived derive(std::string_view name, IrValue formula);
+  SymbolId scratch(const std::string& name, Scalar type, IrValue size);
   /// Declares an array of constant size in the current stage, with no initial content.
   SymbolId declare(const std::string& name, Role role, Scalar type, i64 size);
   /// A local array of one `type` for each lane, shared by all who need one between two barriers.
@@ -64,10 +64,10 @@ class Frame {
 
   /// Visits the cells of an array, each with its place and its row-major number. Of a jagged array
   /// it visits the rectangle around the rows, unless `within_rows`.
-  void sweep_cells(const Grid& grid, SymbolId array, const std::function<void(Cell, Val)>& visit,
-                   bool within_rows = false);
+  void sweep_cells(const Grid& grid, SymbolId array,
+                   const std::function<void(Reference, IrValue)>& visit, bool within_rows = false);
   /// What a launch puts in cell number `cell` of an `out` array.
-  Val initial_value(SymbolId array, Val cell);
+  IrValue initial_value(SymbolId array, IrValue cell);
   [[nodiscard]] bool needs_fill(SymbolId array) const {
     const Symbol& symbol = kernel()[array];
     if (symbol.may_stay_unset && !analysis.options.reproducible) return false;
@@ -78,11 +78,11 @@ class Frame {
   enum class Sharing : bool { exclusive, atomic };
   /// Says that an operand for the cell with this number has just been added to `accumulator`, in
   /// case the array's sum is spilled.
-  void note_sum(SymbolId array, const Cell& accumulator, Val cell,
+  void note_sum(SymbolId array, const Reference& accumulator, IrValue cell,
                 Sharing sharing = Sharing::exclusive);
 
   /// How many groups share a domain of `points` that needs no copies.
-  Val groups_for(Val points);
+  IrValue groups_for(IrValue points);
   /// The grid that goes with `groups_for`.
   [[nodiscard]] Grid::Mapping plain_mapping() const;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "val.hpp"
+#include "emit/ir_value.hpp"
 
 namespace fetchop {
 
@@ -11,25 +11,27 @@ struct Grid {
     strided,   ///< lanes take neighbouring points, and step by the size of the grid
     one_each,  ///< the grid is at least as large as the domain
   };
-  using Visit = std::function<void(std::span<const Val> indices)>;
+  using Visit = std::function<void(std::span<const IrValue> indices)>;
   /// Visits the points of one row, whose last index runs from `begin` to `end`.
-  using VisitRun = std::function<void(std::vector<Val> outer_indices, Val begin, Val end)>;
+  using VisitRun =
+      std::function<void(std::vector<IrValue> outer_indices, IrValue begin, IrValue end)>;
 
   Mapping mapping;
-  Val group;
-  Val groups;
-  Val lane;
+  IrValue group;
+  IrValue groups;
+  IrValue lane;
   i64 lanes;
 
   /// Emits code that visits this work-item's points of a domain.
-  void sweep(std::span<const Val> bounds, const Visit& visit, std::string_view name = "at") const;
+  void sweep(std::span<const IrValue> bounds, const Visit& visit,
+             std::string_view name = "at") const;
   /// The same for `chunks`, leaving the innermost loop to the caller.
-  void sweep_runs(std::span<const Val> bounds, const VisitRun& visit) const;
+  void sweep_runs(std::span<const IrValue> bounds, const VisitRun& visit) const;
   /// Gives each group the same columns of every row, a multiple of `grain` of them.
-  void sweep_columns(std::span<const Val> bounds, i64 grain, const Visit& visit,
+  void sweep_columns(std::span<const IrValue> bounds, i64 grain, const Visit& visit,
                      std::string_view name) const;
   /// Shares `0..end` among the lanes of this group alone.
-  void share(std::string_view name, Val end, const std::function<void(Val)>& visit) const;
+  void share(std::string_view name, IrValue end, const std::function<void(IrValue)>& visit) const;
 };
 
 }  // namespace fetchop

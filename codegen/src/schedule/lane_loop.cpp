@@ -38,9 +38,9 @@ class LaneLoop {
     }
   }
 
-  void run(std::span<const Val> bounds) {
+  void run(std::span<const IrValue> bounds) {
     const i64 batch = batch_;
-    const Val total = product(bounds);
+    const IrValue total = product(bounds);
     for (auto& [address, buffer] : streams_) {
       const SymbolId array = frame_.kernel()[address].symbol;
       buffer = frame_.declare(frame_.name(array, "_ahead"), Role::private_,
@@ -48,9 +48,9 @@ class LaneLoop {
     }
     catching_faults(!converges_, [&] {
       count("batch", grid_.group * (grid_.lanes * batch), total,
-            grid_.groups * (grid_.lanes * batch), [&](Val first) {
-              const auto each_place = [&](const std::function<void(Val, Val)>& visit) {
-                const auto at = [&](Val place) {
+            grid_.groups * (grid_.lanes * batch), [&](IrValue first) {
+              const auto each_place = [&](const std::function<void(IrValue, IrValue)>& visit) {
+                const auto at = [&](IrValue place) {
                   visit(place,
                         (first + place * grid_.lanes + grid_.lane)
                             .named(bounds.size() == 1 ? last_axis_name(frame_.kernel()) : "point"));
@@ -59,10 +59,10 @@ class LaneLoop {
                 count("place", frame_.number(batch), at, Hint::unroll);
               };
               if (!streams_.empty())
-                each_place([&](Val place, Val point) {
+                each_place([&](IrValue place, IrValue point) {
                   when(point < total, [&] { read_ahead(unravel(point, bounds), place); });
                 });
-              each_place([&](Val place, Val point) {
+              each_place([&](IrValue place, IrValue point) {
                 item(point < total, [&] { return unravel(point, bounds); }, place);
               });
             });
@@ -76,16 +76,16 @@ class LaneLoop {
     if (here) ir_.end();
   }
 
-  void read_ahead(std::span<const Val> indices, Val place) {
+  void read_ahead(std::span<const IrValue> indices, IrValue place) {
     body_.bind_axes(indices);
     for (const auto& [address, buffer] : streams_)
-      Cell::at(buffer, place).set(Cell{ir_, frame_.rewriter().copy(address)}.get());
+      Reference::at(buffer, place).set(Reference{ir_, frame_.rewriter().copy(address)}.get());
   }
 
-  void item(Val exists, const std::function<std::vector<Val>()>& indices, Val place) {
+  void item(IrValue exists, const std::function<std::vector<IrValue>()>& indices, IrValue place) {
     Body::Part part = part_;
     for (const auto& [address, buffer] : streams_)
-      part.read_ahead[address] = Cell::at(buffer, place);
+      part.read_ahead[address] = Reference::at(buffer, place);
     if (converges_) {
       for (const auto& [array, tactic] : tactics_) tactic->before_item(step_);
     }
@@ -110,20 +110,21 @@ class LaneLoop {
 
 }  // namespace
 
-void emit_lane_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
+void emit_lane_loop(Frame& frame, const Grid& grid, std::span<const IrValue> bounds, Body& body,
                     const Tactics& tactics, const Body::Part& part, Step::Mode mode) {
   LaneLoop{frame, grid, body, tactics, part, mode}.run(bounds);
 }
 
-void emit_counting_run(Frame& frame, const Grid& grid, std::span<const Val> bounds, Val run_items,
-                       Body& body, const Tactics& tactics, const Body::Part& part) {
+void emit_counting_run(Frame& frame, const Grid& grid, std::span<const IrValue> bounds,
+                       IrValue run_items, Body& body, const Tactics& tactics,
+                       const Body::Part& part) {
   IrBuilder& ir = frame.ir();
-  const Val begin = (grid.group * run_items).named("begin");
-  const Val total = product(bounds);
-  const Val end = (begin + run_items).at_most(total).named("end");
-  count("batch", begin, end, end.like(grid.lanes), [&](Val first) {
-    const Val point = (first + grid.lane).named("point");
-    const Val exists = point < end;
+  const IrValue begin = (grid.group * run_items).named("begin");
+  const IrValue total = product(bounds);
+  const IrValue end = (begin + run_items).at_most(total).named("end");
+  count("batch", begin, end, end.like(grid.lanes), [&](IrValue first) {
+    const IrValue point = (first + grid.lane).named("point");
+    const IrValue exists = point < end;
     ir.name(ir.begin_block(Hint::catches_faults), "counted");
     when(exists,
          [&] { body.emit(grid, unravel(point, bounds), {grid.lane, Step::Mode::counting}, part); });

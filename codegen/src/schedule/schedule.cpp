@@ -33,11 +33,11 @@ class Scheduler {
     // An array that the main stage leaves alone is filled by it, to save a stage.
     std::vector<SymbolId> filled_first;
     std::vector<SymbolId> filled_late;
-    std::vector<Val> fill_points;
-    std::vector<Val> merge_points;
+    std::vector<IrValue> fill_points;
+    std::vector<IrValue> merge_points;
     for (const SymbolId id : kernel_.symbols.keys()) {
       const auto tactic = tactics_.find(id);
-      const std::optional<Val> merged =
+      const std::optional<IrValue> merged =
           tactic != tactics_.end() ? tactic->second->merge_points() : std::nullopt;
       if (merged) merge_points.push_back(*merged);
       if (const auto points = merged ? tactic->second->setup_points() : std::nullopt)
@@ -48,7 +48,7 @@ class Scheduler {
       (merged ? filled_late : filled_first).push_back(id);
       if (!merged && !variant_.serial) fill_points.push_back(frame_.cells(id));
     }
-    std::vector<Val> spill_points;
+    std::vector<IrValue> spill_points;
     for (const SpillTable& table : spill_tables_) {
       if (!variant_.serial) spill_points.push_back(table.slots_on_host());
     }
@@ -56,7 +56,7 @@ class Scheduler {
     const auto spill_groups = plain_groups("spill_groups", spill_points);
     const auto fill_groups = plain_groups("fill_groups", fill_points);
     const auto merge_groups = plain_groups("merge_groups", merge_points);
-    std::vector<Val> settle_points;
+    std::vector<IrValue> settle_points;
     for (const Shadow& shadow : analysis_.shadows) {
       if (!variant_.serial) settle_points.push_back(settling_points(frame_, shadow));
     }
@@ -131,19 +131,19 @@ class Scheduler {
   }
 
   Workers count_workers() {
-    const Val items = frame_.items();
-    Val count = kernel_.has_groups() ? items : frame_.groups_for(items);
+    const IrValue items = frame_.items();
+    IrValue count = kernel_.has_groups() ? items : frame_.groups_for(items);
     if (has_tactics())
       count = items.ceil_div(analysis_.grain()).at_least(1).at_most(analysis_.max_workers());
     if (const auto array = split_by_columns()) {
-      const Val width = frame_.size(kernel_[kernel_.axes.back()][1]);
+      const IrValue width = frame_.size(kernel_[kernel_.axes.back()][1]);
       count = (width / column_grain(kernel_[*array])).at_least(1).at_most(analysis_.max_workers());
     }
     const Frame::Derived groups = frame_.derive(variant_.windowed ? "workers" : "groups", count);
     if (!variant_.windowed) {
       Workers workers{groups, {SymbolId::none, frame_.number(1), frame_.number(1)}, groups};
       if (uses(Strategy::ordered) && !analysis_.runs_in_chunks()) {
-        const Val share = items.ceil_div(count).at_least(1).round_up(analysis_.lanes);
+        const IrValue share = items.ceil_div(count).at_least(1).round_up(analysis_.lanes);
         workers.run_items = frame_.derive("run_items", share).value;
       }
       return workers;
@@ -163,10 +163,10 @@ class Scheduler {
 
   /// The groups for the largest of several sweeps; empty if there is none.
   std::optional<Frame::Derived> plain_groups(std::string_view name,
-                                             const std::vector<Val>& points) {
+                                             const std::vector<IrValue>& points) {
     if (points.empty()) return std::nullopt;
-    Val most = points.front();
-    for (const Val size : points) most = Id{most} == Id{size} ? most : most.at_least(size);
+    IrValue most = points.front();
+    for (const IrValue size : points) most = Id{most} == Id{size} ? most : most.at_least(size);
     // Waking a second core costs as much as thousands of cells.
     const bool in_chunks = analysis_.runs_in_chunks();
     return frame_.derive(
@@ -182,8 +182,8 @@ class Scheduler {
                                kernel_[array].type.scalar != Scalar::boolean && !variant_.serial;
       frame_.sweep_cells(
           grid, array,
-          [&](Cell cell, Val number) {
-            const Val value = frame_.initial_value(array, number);
+          [&](Reference cell, IrValue number) {
+            const IrValue value = frame_.initial_value(array, number);
             // Racing stores of one value are harmless, but a race detector reports them.
             if (!may_collide) return cell.set(value);
             cell.atomic(AtomicOp::xchg, {value});
@@ -192,11 +192,11 @@ class Scheduler {
     }
   }
 
-  std::vector<Val> bounds(Axis section, std::size_t operand = 0) {
-    std::vector<Val> sizes;
+  std::vector<IrValue> bounds(Axis section, std::size_t operand = 0) {
+    std::vector<IrValue> sizes;
     for (const Id axis : kernel_.axes) {
       if (kernel_[axis].axis() != section) continue;
-      Val size{frame_.ir(), frame_.rewriter()[kernel_[axis][operand]]};
+      IrValue size{frame_.ir(), frame_.rewriter()[kernel_[axis][operand]]};
       // Only unchecked code gets here with a negative bound.
       if (operand == 0 && kernel_[axis][0] != kernel_[axis][1]) size = size.at_least(0);
       sizes.push_back(size.to(frame_.index_type()));
@@ -205,22 +205,22 @@ class Scheduler {
   }
 
   void run_groups(const Grid& grid) {
-    std::vector<Val> indices = unravel(grid.group, bounds(Axis::group, 1));
-    const std::vector<Val> limits = bounds(Axis::group);
+    std::vector<IrValue> indices = unravel(grid.group, bounds(Axis::group, 1));
+    const std::vector<IrValue> limits = bounds(Axis::group);
     for (std::size_t at = 0; at < limits.size(); ++at) {
       const Node& axis = kernel_[kernel_.axes[at]];
       if (axis[0] != axis[1])
         when(indices[at] >= limits[at], [&] { frame_.ir().jump(Op::return_); });
     }
-    for (const Val index : unravel(grid.lane, bounds(Axis::lane))) indices.push_back(index);
+    for (const IrValue index : unravel(grid.lane, bounds(Axis::lane))) indices.push_back(index);
     body_.emit(grid, indices, {frame_.number(0)}, body_.whole());
   }
 
   /// Runs a part of the body for each of this work-item's items.
   void sweep_items(const Grid& grid, const Body::Part& part, Step::Mode mode) {
-    const std::vector<Val> domain = bounds(Axis::item);
+    const std::vector<IrValue> domain = bounds(Axis::item);
     const bool is_chunked = grid.mapping == Grid::Mapping::chunks;
-    const auto run_item = [&](std::span<const Val> indices) {
+    const auto run_item = [&](std::span<const IrValue> indices) {
       body_.emit(grid, indices, {frame_.number(0), mode}, part);
     };
     if (const auto array = split_by_columns())

@@ -5,7 +5,7 @@
 namespace fetchop {
 
 /// How much work `settle` has, in plain visits of a cell.
-Val settling_points(Frame& frame, const Shadow& shadow);
+IrValue settling_points(Frame& frame, const Shadow& shadow);
 
 /// After all updates: brings a temporary stand-in into its array, or carries the limbs of exact
 /// accumulators that the user keeps.

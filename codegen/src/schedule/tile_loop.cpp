@@ -96,18 +96,18 @@ class TileLoop final : public CoreLoop {
   }
 
   /// Runs what comes before the branch, and notes in a word of each side which items take it.
-  void mark_word(Val word, Val first, Val items) {
-    std::vector<Cell> masks;
+  void mark_word(IrValue word, IrValue first, IrValue items) {
+    std::vector<Reference> masks;
     for (std::size_t side = 0; side < sides_.size(); ++side)
-      masks.push_back(Cell::variable("mask", integer(frame_.ir(), 0, Scalar::u64)));
+      masks.push_back(Reference::variable("mask", integer(frame_.ir(), 0, Scalar::u64)));
     Body::Part before = body_.whole();
     std::erase_if(before.nodes, [&](Id id) { return id >= branch_; });
-    const auto mark_item = [&](Val place) {
+    const auto mark_item = [&](IrValue place) {
       before.epilogue = [&] {
-        const Val condition{frame_.ir(), frame_.rewriter()[kernel_[branch_][0]]};
+        const IrValue condition{frame_.ir(), frame_.rewriter()[kernel_[branch_][0]]};
         for (std::size_t side = 0; side < sides_.size(); ++side) {
-          const Val bit = (side == 0 ? condition : !condition).to(Scalar::u64);
-          const Val placed = bit << place.to(Scalar::u64);
+          const IrValue bit = (side == 0 ? condition : !condition).to(Scalar::u64);
+          const IrValue placed = bit << place.to(Scalar::u64);
           masks[side].set(masks[side].get() | placed);
         }
       };
@@ -115,33 +115,33 @@ class TileLoop final : public CoreLoop {
     };
     count("place", items, mark_item, items.fixed() ? Hint::vectorise : Hint::none);
     for (std::size_t side = 0; side < sides_.size(); ++side)
-      Cell::at(sides_[side].marks, word).set(masks[side].get());
+      Reference::at(sides_[side].marks, word).set(masks[side].get());
   }
 
-  void mark_tile(Val tile, Val items) {
-    const Val whole_words = (items >> word_bits).named("whole_words");
-    count("word", whole_words, [&](Val word) {
-      const Val first = (tile + word * word_items).named("first");
+  void mark_tile(IrValue tile, IrValue items) {
+    const IrValue whole_words = (items >> word_bits).named("whole_words");
+    count("word", whole_words, [&](IrValue word) {
+      const IrValue first = (tile + word * word_items).named("first");
       mark_word(word, first, frame_.number(word_items));
     });
-    const Val rest = (items & (word_items - 1)).named("rest");
+    const IrValue rest = (items & (word_items - 1)).named("rest");
     when(rest.differs(0), [&] { mark_word(whole_words, tile + (items - rest), rest); });
   }
 
-  void each_marked(const Side& side, Val tile, Val items, Step::Mode mode) {
+  void each_marked(const Side& side, IrValue tile, IrValue items, Step::Mode mode) {
     IrBuilder& ir = frame_.ir();
     const Body::Part& part = mode == Step::Mode::counting ? side.counting : side.running;
     if (part.nodes.empty()) return;
-    count("word", (items + (word_items - 1)) >> word_bits, [&](Val word) {
-      const Val first = (tile + word * word_items).named("first");
+    count("word", (items + (word_items - 1)) >> word_bits, [&](IrValue word) {
+      const IrValue first = (tile + word * word_items).named("first");
       // Fetching the next tile now overlaps its reads with this one's writes.
       if (mode == Step::Mode::plain && &side == &sides_.front())
         prefetch(first, word_items, tile_items);
-      const Cell left = Cell::variable("left", Cell::at(side.marks, word).get());
+      const Reference left = Reference::variable("left", Reference::at(side.marks, word).get());
       ir.begin_loop();
-      const Val marks = left.get();
+      const IrValue marks = left.get();
       ir.break_unless(marks.differs(0));
-      const Val place{ir, term::apply(ir, Op::ctz, {term::of(ir, marks)})[0]};
+      const IrValue place{ir, term::apply(ir, Op::ctz, {term::of(ir, marks)})[0]};
       left.set(marks & marks.wrapping(Op::sub, 1));
       item(first + place.to(first.type()), {frame_.number(0), mode}, part);
       ir.end();
@@ -149,15 +149,15 @@ class TileLoop final : public CoreLoop {
   }
 
   /// A loop that is unrolled if the body is small.
-  void in_blocks(Val begin, Val end, const std::function<void(Val)>& visit) {
+  void in_blocks(IrValue begin, IrValue end, const std::function<void(IrValue)>& visit) {
     constexpr i64 block_items = 16;
     constexpr std::size_t max_unrolled_nodes = 40;
     if (kernel_.body().size() <= max_unrolled_nodes && !frame_.analysis.has_loops()) {
-      const Val blocks_end = end - ((end - begin) & (block_items - 1));
-      count("block", begin, blocks_end, end.like(block_items), [&](Val block) {
+      const IrValue blocks_end = end - ((end - begin) & (block_items - 1));
+      count("block", begin, blocks_end, end.like(block_items), [&](IrValue block) {
         prefetch(block, block_items);
         count(
-            "place", frame_.number(block_items), [&](Val place) { visit(block + place); },
+            "place", frame_.number(block_items), [&](IrValue place) { visit(block + place); },
             Hint::unroll);
       });
       begin = blocks_end;
@@ -165,19 +165,19 @@ class TileLoop final : public CoreLoop {
     count(last_axis_name(kernel_), begin, end, end.like(1), visit);
   }
 
-  void run(Val begin, Val end) override {
-    count("tile", begin, end, end.like(tile_items), [&](Val tile) {
-      const Val tile_end = (tile + tile_items).at_most(end).named("tile_end");
+  void run(IrValue begin, IrValue end) override {
+    count("tile", begin, end, end.like(tile_items), [&](IrValue tile) {
+      const IrValue tile_end = (tile + tile_items).at_most(end).named("tile_end");
       if (sides_.empty()) {
         if (counting_.nodes.empty()) {
-          const auto visit = [&](Val index) { item(index, {frame_.number(0)}, body_.whole()); };
+          const auto visit = [&](IrValue index) { item(index, {frame_.number(0)}, body_.whole()); };
           return in_blocks(tile, tile_end, visit);
         }
         each_item(tile, tile_end, Step::Mode::counting, counting_);
         reserve();
         return each_item(tile, tile_end, Step::Mode::plain, body_.whole());
       }
-      const Val items = (tile_end - tile).named("items");
+      const IrValue items = (tile_end - tile).named("items");
       mark_tile(tile, items);
       for (const Side& side : sides_) each_marked(side, tile, items, Step::Mode::counting);
       reserve();
@@ -193,7 +193,7 @@ class TileLoop final : public CoreLoop {
 
 }  // namespace
 
-void emit_tile_loop(Frame& frame, const Grid& grid, std::span<const Val> bounds, Body& body,
+void emit_tile_loop(Frame& frame, const Grid& grid, std::span<const IrValue> bounds, Body& body,
                     const Tactics& tactics) {
   TileLoop{frame, grid, body, tactics}.sweep(bounds);
 }

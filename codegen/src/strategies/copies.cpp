@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 
 namespace fetchop {
 
@@ -16,7 +16,7 @@ Copies::Copies(Frame& frame, const Workers& workers, SymbolId array)
       scratch_{frame.scratch(frame.kernel()[array].name + "_copies", reduction_.type(),
                              workers.count.formula * pitch_.formula)} {}
 
-std::optional<i64> Copies::bytes(const Case& subject, Summation summation) {
+std::optional<i64> Copies::bytes(const ArrayInLaunch& subject, Summation summation) {
   const Analysis& analysis = subject.analysis;
   const i64 cells = exactly(Op::mul, subject.cells() + 2 * padding_cells, subject.workload.workers)
                         .value_or(max_extent);
@@ -33,11 +33,11 @@ bool Copies::fills() const {
 }
 
 void Copies::merge(const Grid& grid) const {
-  frame_.sweep_cells(grid, array_, [&](Cell cell, Val number) {
-    const Cell sum = Cell::variable("total", Cell::at(scratch_, number).get());
+  frame_.sweep_cells(grid, array_, [&](Reference cell, IrValue number) {
+    const Reference sum = Reference::variable("total", Reference::at(scratch_, number).get());
     count("copy", number.like(1), count_, number.like(1),
-          [&](Val copy) { reduction_.accumulate(sum, at(start(copy), number).get()); });
-    const Val total = sum.get();
+          [&](IrValue copy) { reduction_.accumulate(sum, at(start(copy), number).get()); });
+    const IrValue total = sum.get();
     if (fills())
       return cell.set(reduction_.apply(
           frame_.needs_fill(array_) ? frame_.initial_value(array_, number) : cell.get(), total));

@@ -10,10 +10,13 @@ class Copies {
   Copies(Frame& frame, const Workers& workers, SymbolId array);
 
   /// The bytes that they take, or nothing if they are past a limit.
-  static std::optional<i64> bytes(const Case& subject, Summation summation = Summation::plain);
+  static std::optional<i64> bytes(const ArrayInLaunch& subject,
+                                  Summation summation = Summation::plain);
 
-  [[nodiscard]] Val start(Val worker) const { return worker * pitch_.value; }
-  [[nodiscard]] Cell at(Val start, Val cell) const { return Cell::from(scratch_, start, cell); }
+  [[nodiscard]] IrValue start(IrValue worker) const { return worker * pitch_.value; }
+  [[nodiscard]] Reference at(IrValue start, IrValue cell) const {
+    return Reference::from(scratch_, start, cell);
+  }
   [[nodiscard]] bool fills() const;
   void merge(const Grid& grid) const;
 
@@ -21,7 +24,7 @@ class Copies {
   Frame& frame_;
   SymbolId array_;
   Reduction reduction_;
-  Val count_;
+  IrValue count_;
   Frame::Derived pitch_;
   SymbolId scratch_;
 };

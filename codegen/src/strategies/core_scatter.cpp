@@ -2,7 +2,7 @@
 
 namespace fetchop {
 
-std::optional<Val> CoreScatter::fixed_partial(Id site) {
+std::optional<IrValue> CoreScatter::fixed_partial(Id site) {
   const Node& atomic = frame_.kernel()[site];
   if (atomic[1] != Id::none && frame_.kernel()[atomic[1]].op != Op::constant) return std::nullopt;
   Node with_constant = atomic;
@@ -30,48 +30,48 @@ void CoreScatter::before_item(const Step& step) {
   if (step.mode != Step::Mode::staging) return;
   for (const auto& [site, staged] : staged_) {
     if (!is_optional(site)) continue;
-    const Val spare = spare_cells().to(Scalar::u32);
-    Cell::at(staged.cells, step.place)
+    const IrValue spare = spare_cells().to(Scalar::u32);
+    Reference::at(staged.cells, step.place)
         .set(spare + (step.place.to(Scalar::u32) & (padding_cells - 1)));
     if (staged.partials != SymbolId::none)
-      Cell::at(staged.partials, step.place).set(reduction_.identity(frame_.ir()));
+      Reference::at(staged.partials, step.place).set(reduction_.identity(frame_.ir()));
   }
 }
 
 Id CoreScatter::update(Id site, const Node& atomic, const Step& step) {
   touch(frame_, atomic[0]);
-  const Val partial = reduction_.partial(frame_.ir(), atomic);
+  const IrValue partial = reduction_.partial(frame_.ir(), atomic);
   if (step.mode != Step::Mode::staging) {
     deliver(number_of(atomic), partial);
     return Id::none;
   }
   // The indices are not yet known to be in range, and unsigned arithmetic may wrap.
   const Staged& staged = staged_.at(site);
-  Cell::at(staged.cells, step.place).set(frame_.cell_number(atomic[0], Scalar::u32));
-  if (staged.partials != SymbolId::none) Cell::at(staged.partials, step.place).set(partial);
+  Reference::at(staged.cells, step.place).set(frame_.cell_number(atomic[0], Scalar::u32));
+  if (staged.partials != SymbolId::none) Reference::at(staged.partials, step.place).set(partial);
   return Id::none;
 }
 
-Val CoreScatter::is_made(Id site, Val cell) {
+IrValue CoreScatter::is_made(Id site, IrValue cell) {
   return is_optional(site) ? cell < spare_cells().to(Scalar::u32) : truth(frame_.ir(), true);
 }
 
-Val CoreScatter::staged_partial(Id site, Val place) {
+IrValue CoreScatter::staged_partial(Id site, IrValue place) {
   const SymbolId partials = staged_.at(site).partials;
-  if (partials != SymbolId::none) return Cell::at(partials, place).get();
-  const Val made = is_made(site, staged_cell(site, place));
-  const Val partial = fixed_partial(site).value();
+  if (partials != SymbolId::none) return Reference::at(partials, place).get();
+  const IrValue made = is_made(site, staged_cell(site, place));
+  const IrValue partial = fixed_partial(site).value();
   return made.pick(partial, reduction_.identity(frame_.ir()));
 }
 
-void CoreScatter::commit_site(Id site, Val place) {
-  const Val cell = staged_cell(site, place).to(frame_.index_type());
+void CoreScatter::commit_site(Id site, IrValue place) {
+  const IrValue cell = staged_cell(site, place).to(frame_.index_type());
   // What a spare cell gets does not matter.
-  const std::optional<Val> fixed = fixed_partial(site);
+  const std::optional<IrValue> fixed = fixed_partial(site);
   deliver(cell, fixed ? *fixed : staged_partial(site, place));
 }
 
-void CoreScatter::commit(Val place) {
+void CoreScatter::commit(IrValue place) {
   for (const Id site : frame_.sites(array_)) commit_site(site, place);
 }
 

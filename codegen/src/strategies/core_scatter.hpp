@@ -12,7 +12,7 @@ class CoreScatter : public Tactic {
   void prepare_staging() override;
   void before_item(const Step& step) override;
   Id update(Id site, const Node& atomic, const Step& step) override;
-  void commit(Val place) override;
+  void commit(IrValue place) override;
 
  protected:
   CoreScatter(Frame& frame, SymbolId array)
@@ -21,27 +21,27 @@ class CoreScatter : public Tactic {
   /// Each has a form of its own for repeating keys, with two registers.
   static constexpr std::size_t max_watched_sites = 8;
 
-  virtual void deliver(Val cell, Val partial) = 0;
+  virtual void deliver(IrValue cell, IrValue partial) = 0;
   /// The first of `padding_cells` cells that take updates which are to have no effect.
-  virtual Val spare_cells() = 0;
+  virtual IrValue spare_cells() = 0;
 
   /// The cell of an atomic that has passed its checks. Going through `u32` saves extending a sign.
-  Val number_of(const Node& atomic) {
+  IrValue number_of(const Node& atomic) {
     return frame_.cell_number(atomic[0], Scalar::u32).to(frame_.index_type());
   }
   /// The partial of a site whose operand is a constant.
-  std::optional<Val> fixed_partial(Id site);
+  std::optional<IrValue> fixed_partial(Id site);
 
   // A staged block.
   /// A `u32`, which is a spare cell for an update that the item has left out.
-  [[nodiscard]] Val staged_cell(Id site, Val place) const {
-    return Cell::at(staged_.at(site).cells, place).get();
+  [[nodiscard]] IrValue staged_cell(Id site, IrValue place) const {
+    return Reference::at(staged_.at(site).cells, place).get();
   }
-  Val is_made(Id site, Val cell);
+  IrValue is_made(Id site, IrValue cell);
   /// The identity for an update that the item has left out.
-  Val staged_partial(Id site, Val place);
-  void commit_site(Id site, Val place);
-  void each_place(const std::function<void(Val)>& visit, Hint hint = Hint::none) {
+  IrValue staged_partial(Id site, IrValue place);
+  void commit_site(Id site, IrValue place);
+  void each_place(const std::function<void(IrValue)>& visit, Hint hint = Hint::none) {
     count("place", frame_.number(staged_items), visit, hint);
   }
 

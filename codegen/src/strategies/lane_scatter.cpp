@@ -26,15 +26,16 @@ LaneScatter::LaneScatter(Frame& frame, SymbolId array)
 /// Idle lanes differ from each other, and so never count as alike.
 void LaneScatter::before_item(const Step& step) {
   for (auto& [site, pending] : pending_) {
-    pending = {Cell::variable(frame_.name(array_, "_cell"), frame_.number(-1) - step.place),
-               Cell::variable(frame_.name(array_, "_partial"), reduction_.identity(frame_.ir()))};
+    pending = {
+        Reference::variable(frame_.name(array_, "_cell"), frame_.number(-1) - step.place),
+        Reference::variable(frame_.name(array_, "_partial"), reduction_.identity(frame_.ir()))};
   }
 }
 
 Id LaneScatter::update(Id site, const Node& atomic, const Step& /*step*/) {
   touch(frame_, atomic[0]);
-  const Val cell = frame_.cell_number(atomic[0]);
-  const Val partial = reduction_.partial(frame_.ir(), atomic);
+  const IrValue cell = frame_.cell_number(atomic[0]);
+  const IrValue partial = reduction_.partial(frame_.ir(), atomic);
   if (const auto pending = pending_.find(site); pending != pending_.end()) {
     pending->second.cell.set(cell);
     pending->second.partial.set(partial);
@@ -44,7 +45,7 @@ Id LaneScatter::update(Id site, const Node& atomic, const Step& /*step*/) {
   return Id::none;
 }
 
-Val LaneScatter::collective(Collective kind, Scalar type, std::initializer_list<Id> operands) {
+IrValue LaneScatter::collective(Collective kind, Scalar type, std::initializer_list<Id> operands) {
   Node node = Node::make(Op::subgroup, type, operands);
   node.detail = static_cast<u8>(kind);
   return {frame_.ir(), frame_.ir().append(node)};
@@ -55,22 +56,22 @@ void LaneScatter::combine(const Pending& pending) {
   const Collective fold = combiner == AtomicOp::add   ? Collective::add
                           : combiner == AtomicOp::min ? Collective::min
                                                       : Collective::max;
-  const Val cell = pending.cell.get();
-  const Val own = pending.partial.get();
-  const Val is_like_first = cell.equals(collective(Collective::first, cell.type(), {cell}));
-  const Val are_alike = collective(Collective::all, Scalar::boolean, {is_like_first});
+  const IrValue cell = pending.cell.get();
+  const IrValue own = pending.partial.get();
+  const IrValue is_like_first = cell.equals(collective(Collective::first, cell.type(), {cell}));
+  const IrValue are_alike = collective(Collective::all, Scalar::boolean, {is_like_first});
   where_it_saves_work(are_alike, [&] {
     // A sum of signed integers must wrap.
-    const Val operand = fold == Collective::add && is_signed(own.type()) ? own.bits() : own;
-    const Val total = collective(fold, operand.type(), {operand}).to(own.type());
-    const Val follows = !collective(Collective::is_leader, Scalar::boolean, {});
+    const IrValue operand = fold == Collective::add && is_signed(own.type()) ? own.bits() : own;
+    const IrValue total = collective(fold, operand.type(), {operand}).to(own.type());
+    const IrValue follows = !collective(Collective::is_leader, Scalar::boolean, {});
     pending.partial.set(are_alike.pick(total, own));
     pending.cell.set((are_alike & follows).pick(cell.like(-1), cell));
   });
 }
 
 /// Drivers that emulate subgroups with barriers cannot take their functions in a branch.
-void LaneScatter::where_it_saves_work(Val condition, const std::function<void()>& emit) const {
+void LaneScatter::where_it_saves_work(IrValue condition, const std::function<void()>& emit) const {
   if (frame_.analysis.target.subgroups != Extension::ptx) return emit();
   when(condition, emit);
 }
@@ -79,7 +80,7 @@ void LaneScatter::after_item() {
   for (const auto& entry : pending_) {
     const Pending& pending = entry.second;
     where_it_saves_work(is_contended(), [&] { combine(pending); });
-    const Val cell = pending.cell.get();
+    const IrValue cell = pending.cell.get();
     when(cell >= 0, [&] { deliver(cell, pending.partial.get()); });
   }
 }

@@ -20,9 +20,9 @@ class LaneScatter : public Tactic {
  protected:
   LaneScatter(Frame& frame, SymbolId array);
 
-  virtual void deliver(Val cell, Val partial) = 0;
+  virtual void deliver(IrValue cell, IrValue partial) = 0;
   /// Whether combining is worth its test; the same for all lanes.
-  virtual Val is_contended() { return truth(frame_.ir(), true); }
+  virtual IrValue is_contended() { return truth(frame_.ir(), true); }
 
   Frame& frame_;
   SymbolId array_;
@@ -31,12 +31,12 @@ class LaneScatter : public Tactic {
  private:
   struct Pending {
     /// Negative while the site has not run.
-    Cell cell;
-    Cell partial;
+    Reference cell;
+    Reference partial;
   };
   void combine(const Pending& pending);
-  void where_it_saves_work(Val condition, const std::function<void()>& emit) const;
-  Val collective(Collective kind, Scalar type, std::initializer_list<Id> operands);
+  void where_it_saves_work(IrValue condition, const std::function<void()>& emit) const;
+  IrValue collective(Collective kind, Scalar type, std::initializer_list<Id> operands);
 
   std::map<Id, Pending> pending_;
 };

@@ -24,7 +24,7 @@ class Ordered final : public Tactic {
         reduction_{frame, array},
         runs_{workers.count.value},
         run_items_{workers.run_items} {
-    const auto scratch = [&](const char* suffix, Val size) {
+    const auto scratch = [&](const char* suffix, IrValue size) {
       return frame.scratch(frame.name(array, suffix), reduction_.type(), size);
     };
     for (const Id site : frame.sites(array)) {
@@ -40,20 +40,20 @@ class Ordered final : public Tactic {
 
   void open_count() override {
     for (auto& [address, counter] : counters_) {
-      counter.wanted = Cell::variable(frame_.name(array_, "_wanted"), zero());
+      counter.wanted = Reference::variable(frame_.name(array_, "_wanted"), zero());
       if (counter.places == SymbolId::none) continue;
-      counter.total = Cell::variable(frame_.name(array_, "_total"), zero());
+      counter.total = Reference::variable(frame_.name(array_, "_total"), zero());
       exchange_ = frame_.exchange(reduction_.type());
     }
   }
 
-  void after_counted_item(const Grid& grid, Val point, Val exists) override {
+  void after_counted_item(const Grid& grid, IrValue point, IrValue exists) override {
     for (const auto& entry : counters_) {
       const Counter& counter = entry.second;
-      const Val wanted = counter.wanted.get();
-      const Val up_to_here = add_lanes(grid, wanted, counter.total);
+      const IrValue wanted = counter.wanted.get();
+      const IrValue up_to_here = add_lanes(grid, wanted, counter.total);
       when(exists,
-           [&] { Cell::at(counter.places, point).set(up_to_here.wrapping(Op::sub, wanted)); });
+           [&] { Reference::at(counter.places, point).set(up_to_here.wrapping(Op::sub, wanted)); });
       counter.wanted.set(zero());
     }
   }
@@ -62,21 +62,22 @@ class Ordered final : public Tactic {
     for (const auto& entry : counters_) {
       const Counter& counter = entry.second;
       when(grid.lane.equals(0), [&] {
-        const Val total = (counter.places == SymbolId::none ? counter.wanted : counter.total).get();
-        Cell::at(counter.firsts, grid.group).set(total);
+        const IrValue total =
+            (counter.places == SymbolId::none ? counter.wanted : counter.total).get();
+        Reference::at(counter.firsts, grid.group).set(total);
       });
     }
   }
 
   void scan() override {
     for (const auto& entry : counters_) {
-      const Cell cell{frame_.ir(), frame_.rewriter().copy(entry.first)};
+      const Reference cell{frame_.ir(), frame_.rewriter().copy(entry.first)};
       // An address that is out of range is a fault only where an item uses it.
       when(is_in_range(cell), [&] {
-        const Cell next = Cell::variable("next", cell.get().to(reduction_.type()));
-        count("run", runs_, [&](Val run) {
-          const Cell first = Cell::at(entry.second.firsts, run);
-          const Val wanted = first.get();
+        const Reference next = Reference::variable("next", cell.get().to(reduction_.type()));
+        count("run", runs_, [&](IrValue run) {
+          const Reference first = Reference::at(entry.second.firsts, run);
+          const IrValue wanted = first.get();
           first.set(next.get());
           reduction_.accumulate(next, wanted);
         });
@@ -88,27 +89,27 @@ class Ordered final : public Tactic {
   void open(const Grid& grid) override {
     for (auto& [address, counter] : counters_) {
       if (counter.places != SymbolId::none) continue;
-      counter.next =
-          Cell::variable(frame_.name(array_, "_next"), Cell::at(counter.firsts, grid.group).get());
+      counter.next = Reference::variable(frame_.name(array_, "_next"),
+                                         Reference::at(counter.firsts, grid.group).get());
     }
   }
 
   Id update(Id site, const Node& atomic, const Step& step) override {
     const Counter& counter = counters_.at(frame_.shared_address(site));
-    const Val amount = reduction_.partial(frame_.ir(), atomic);
+    const IrValue amount = reduction_.partial(frame_.ir(), atomic);
     if (step.mode == Step::Mode::counting) {
       reduction_.accumulate(counter.wanted, amount);
       return Id::none;
     }
-    const auto take = [&](const Cell& next) {
-      const Val ticket = next.get();
+    const auto take = [&](const Reference& next) {
+      const IrValue ticket = next.get();
       next.set(reduction_.combine(ticket, amount));
       return ticket;
     };
     if (counter.places == SymbolId::none) return take(counter.next).to(atomic.type);
-    const Val point = item_number();
-    const Val first = Cell::at(counter.firsts, point / run_items_).get();
-    return reduction_.combine(first, take(Cell::at(counter.places, point))).to(atomic.type);
+    const IrValue point = item_number();
+    const IrValue first = Reference::at(counter.firsts, point / run_items_).get();
+    return reduction_.combine(first, take(Reference::at(counter.places, point))).to(atomic.type);
   }
 
  private:
@@ -117,16 +118,16 @@ class Ordered final : public Tactic {
     SymbolId firsts = SymbolId::none;
     /// For each item: its next ticket, counted from its run's first.
     SymbolId places = SymbolId::none;
-    Cell wanted{};
-    Cell total{};
-    Cell next{};
+    Reference wanted{};
+    Reference total{};
+    Reference next{};
   };
 
-  Val zero() { return reduction_.identity(frame_.ir()); }
+  IrValue zero() { return reduction_.identity(frame_.ir()); }
 
-  Val item_number() {
-    std::vector<Val> indices;
-    std::vector<Val> bounds;
+  IrValue item_number() {
+    std::vector<IrValue> indices;
+    std::vector<IrValue> bounds;
     for (const Id axis : frame_.kernel().axes) {
       indices.push_back(frame_.size(axis));
       bounds.push_back(frame_.size(frame_.kernel()[axis][0]));
@@ -134,41 +135,42 @@ class Ordered final : public Tactic {
     return row_major(indices, bounds, frame_.index_type());
   }
 
-  Val is_in_range(const Cell& cell) {
-    const std::vector<Val> indices =
+  IrValue is_in_range(const Reference& cell) {
+    const std::vector<IrValue> indices =
         operands_of(frame_.ir(), Node{frame_.ir().kernel()[cell.place()]});
-    const std::vector<Val> extents = frame_.extents(array_);
-    Val all = truth(frame_.ir(), true);
+    const std::vector<IrValue> extents = frame_.extents(array_);
+    IrValue all = truth(frame_.ir(), true);
     for (std::size_t at = 0; at < indices.size(); ++at) {
-      const Val index = indices[at].to(Scalar::u64);
+      const IrValue index = indices[at].to(Scalar::u64);
       all = all & (index < extents[at].to(Scalar::u64));
     }
     return all;
   }
 
   /// Returns `total` and the values of all lanes up to this one, and adds every lane's to `total`.
-  Val add_lanes(const Grid& grid, Val own, const Cell& total) {
+  IrValue add_lanes(const Grid& grid, IrValue own, const Reference& total) {
     IrBuilder& ir = frame_.ir();
-    const Val lanes = frame_.number(grid.lanes);
-    const Val segments = lanes.ceil_div(segment_lanes);
-    Cell::at(exchange_, grid.lane).set(own);
+    const IrValue lanes = frame_.number(grid.lanes);
+    const IrValue segments = lanes.ceil_div(segment_lanes);
+    Reference::at(exchange_, grid.lane).set(own);
     ir.barrier();
     when(grid.lane < segments, [&] {
-      const Val first = grid.lane * segment_lanes;
-      const Val second = first + 1;
-      const Val end = (first + segment_lanes).at_most(lanes);
-      count("lane", second, end, lanes.like(1), [&](Val lane) {
-        const Val before = Cell::at(exchange_, lane - 1).get();
-        reduction_.accumulate(Cell::at(exchange_, lane), before);
+      const IrValue first = grid.lane * segment_lanes;
+      const IrValue second = first + 1;
+      const IrValue end = (first + segment_lanes).at_most(lanes);
+      count("lane", second, end, lanes.like(1), [&](IrValue lane) {
+        const IrValue before = Reference::at(exchange_, lane - 1).get();
+        reduction_.accumulate(Reference::at(exchange_, lane), before);
       });
     });
     ir.barrier();
-    const Cell up_to_here = Cell::variable("up_to_here", Cell::at(exchange_, grid.lane).get());
-    count("segment", segments, [&](Val segment) {
+    const Reference up_to_here =
+        Reference::variable("up_to_here", Reference::at(exchange_, grid.lane).get());
+    count("segment", segments, [&](IrValue segment) {
       when(segment.equals(grid.lane / segment_lanes),
            [&] { reduction_.accumulate(up_to_here, total.get()); });
-      const Val last = ((segment + 1) * segment_lanes).at_most(lanes) - 1;
-      reduction_.accumulate(total, Cell::at(exchange_, last).get());
+      const IrValue last = ((segment + 1) * segment_lanes).at_most(lanes) - 1;
+      reduction_.accumulate(total, Reference::at(exchange_, last).get());
     });
     ir.barrier();
     return up_to_here.get();
@@ -177,36 +179,36 @@ class Ordered final : public Tactic {
   Frame& frame_;
   SymbolId array_;
   Reduction reduction_;
-  Val runs_;
-  Val run_items_;
+  IrValue runs_;
+  IrValue run_items_;
   SymbolId exchange_ = SymbolId::none;
   std::map<Id, Counter> counters_;
 };
 
 }  // namespace
 
-Verdict ordering_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
-                          bool any_overlap) {
-  const Verdict obstacle = ticket_obstacle(analysis, array, layout, any_overlap);
+Estimate ordering_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
+                           bool any_overlap) {
+  const Estimate obstacle = ticket_obstacle(analysis, array, layout, any_overlap);
   if (!obstacle.is_legal() || has_shared_counters(analysis, array)) return obstacle;
-  return Verdict::refused(
+  return Estimate::refused(
       analysis.effects[array].fixed_cells
           ? "its counters are more than eight, or are not told apart by constant indices"
           : "the counter depends on the item");
 }
 
-Verdict assess_ordered(const Case& subject) {
+Estimate assess_ordered(const ArrayInLaunch& subject) {
   const Analysis& analysis = subject.analysis;
-  const Verdict obstacle =
+  const Estimate obstacle =
       ordering_obstacle(analysis, subject.array, subject.layout, subject.any_overlap);
   if (!obstacle.is_legal()) return obstacle;
-  const Workload& workload = subject.workload;
+  const LaunchSizes& workload = subject.workload;
   const i64 bytes_each = (workload.workers + (analysis.runs_in_chunks() ? 0 : workload.items)) *
                          bytes_of(promoted(subject.type()));
   const i64 bytes = bytes_each * static_cast<i64>(count_cells(analysis, subject.array));
   if (bytes > subject.scratch_left || bytes_each > analysis.target.buffer_bytes)
-    return Verdict::refused("the counts would exceed the scratch budget");
-  return Verdict::costs(4 * subject.updates() + workload.steps / 2 + 2 * stage_cost, bytes);
+    return Estimate::refused("the counts would exceed the scratch budget");
+  return Estimate::costs(4 * subject.updates() + workload.steps / 2 + 2 * stage_cost, bytes);
 }
 
 std::unique_ptr<Tactic> make_ordered(Frame& frame, const Workers& workers, SymbolId array) {

@@ -27,9 +27,9 @@ class Partitioned final : public CoreScatter {
   Partitioned(Frame& frame, const Workers& workers, SymbolId array)
       : CoreScatter{frame, array}, workers_{workers.count.value} {
     const std::vector<Id>& sites = frame.sites(array);
-    const std::optional<Val> first = fixed_partial(sites.front());
+    const std::optional<IrValue> first = fixed_partial(sites.front());
     const auto is_like_first = [&](Id site) {
-      const std::optional<Val> partial = fixed_partial(site);
+      const std::optional<IrValue> partial = fixed_partial(site);
       return first && partial && Id{*partial} == Id{*first};
     };
     if (std::ranges::all_of(sites, is_like_first)) common_partial_ = first;
@@ -37,10 +37,10 @@ class Partitioned final : public CoreScatter {
     // One more bucket takes the spare cells, and padding parts the cores' cursors.
     buckets_ =
         frame.derive(frame.name(array, "_buckets"), frame.cells(array).ceil_div(bucket_cells));
-    const Val updates = frame.items().ceil_div(workers.count.formula) * std::ssize(sites);
+    const IrValue updates = frame.items().ceil_div(workers.count.formula) * std::ssize(sites);
     pages_ =
         frame.derive(frame.name(array, "_pages"), updates / page_entries + buckets_.formula + 2);
-    const Val all_pages = workers.count.formula * pages_.formula;
+    const IrValue all_pages = workers.count.formula * pages_.formula;
     cursors_ = frame.scratch(frame.name(array, "_cursors"), Scalar::i64,
                              workers.count.formula * (buckets_.formula + padding_cells));
     owners_ = frame.scratch(frame.name(array, "_owners"), Scalar::u32, buckets_.formula + 1);
@@ -51,31 +51,34 @@ class Partitioned final : public CoreScatter {
           frame.scratch(frame.name(array, "_entries"), reduction_.type(), all_pages * page_entries);
   }
 
-  std::optional<Val> setup_points() override { return frame_.number(1); }
+  std::optional<IrValue> setup_points() override { return frame_.number(1); }
   void set_up(const Grid& grid) override {
     grid.sweep(
         std::array{buckets_.value + 1},
-        [&](std::span<const Val> bucket) { Cell::at(owners_, bucket[0]).set(nobody()); }, "bucket");
+        [&](std::span<const IrValue> bucket) { Reference::at(owners_, bucket[0]).set(nobody()); },
+        "bucket");
   }
 
   void open(const Grid& grid) override {
     own_mark_ = (grid.group + 1).to(Scalar::u32);
-    const Val first_page = (grid.group * pages_.value).named("first_page");
+    const IrValue first_page = (grid.group * pages_.value).named("first_page");
     own_cursors_ = first_cursor(grid.group).named(frame_.name(array_, "_own"));
-    count("bucket", buckets_.value + 1, [&](Val bucket) {
-      const Val page = first_page + bucket;
-      Cell::at(cursors_, own_cursors_ + bucket).set(page * page_entries);
-      Cell::at(links_, page).set(page.like(-1));
+    count("bucket", buckets_.value + 1, [&](IrValue bucket) {
+      const IrValue page = first_page + bucket;
+      Reference::at(cursors_, own_cursors_ + bucket).set(page * page_entries);
+      Reference::at(links_, page).set(page.like(-1));
     });
-    free_page_ = Cell::variable(frame_.name(array_, "_free_page"), first_page + buckets_.value + 1);
+    free_page_ =
+        Reference::variable(frame_.name(array_, "_free_page"), first_page + buckets_.value + 1);
   }
 
-  i64 watch_repeats(const Cell& changes, bool is_staged) override {
+  i64 watch_repeats(const Reference& changes, bool is_staged) override {
     const std::vector<Id>& sites = frame_.sites(array_);
     if (!is_staged || sites.size() > max_watched_sites) return 0;
     for (const Id site : sites) {
-      stays_[site] = {Cell::variable(frame_.name(array_, "_bucket"), frame_.number(-1)),
-                      Cell::variable(frame_.name(array_, "_is_own"), truth(frame_.ir(), false))};
+      stays_[site] = {
+          Reference::variable(frame_.name(array_, "_bucket"), frame_.number(-1)),
+          Reference::variable(frame_.name(array_, "_is_own"), truth(frame_.ir(), false))};
     }
     changes_ = changes;
     return std::ssize(sites);
@@ -86,17 +89,17 @@ class Partitioned final : public CoreScatter {
     return !stays_.empty();
   }
 
-  std::optional<Val> merge_points() override { return buckets_.formula; }
+  std::optional<IrValue> merge_points() override { return buckets_.formula; }
   [[nodiscard]] bool fills() const override { return true; }
 
   void merge(const Grid& grid) override {
     grid.sweep(
         std::array{buckets_.value},
-        [&](std::span<const Val> bucket) {
-          fill_if_unowned(bucket[0], Cell::at(owners_, bucket[0]).get());
-          const Val first = (bucket[0] * bucket_cells).named("first");
-          count("worker", workers_, [&](Val worker) {
-            apply_chain(Cell::at(cursors_, first_cursor(worker) + bucket[0]).get(), first);
+        [&](std::span<const IrValue> bucket) {
+          fill_if_unowned(bucket[0], Reference::at(owners_, bucket[0]).get());
+          const IrValue first = (bucket[0] * bucket_cells).named("first");
+          count("worker", workers_, [&](IrValue worker) {
+            apply_chain(Reference::at(cursors_, first_cursor(worker) + bucket[0]).get(), first);
           });
         },
         "bucket");
@@ -105,112 +108,115 @@ class Partitioned final : public CoreScatter {
  private:
   /// The bucket that a site's last block lay in, and whether this core owns it.
   struct Stay {
-    Cell bucket;
-    Cell is_own;
+    Reference bucket;
+    Reference is_own;
   };
 
-  Val nobody() { return integer(frame_.ir(), 0, Scalar::u32); }
+  IrValue nobody() { return integer(frame_.ir(), 0, Scalar::u32); }
 
-  void fill_if_unowned(Val bucket, Val owner) {
+  void fill_if_unowned(IrValue bucket, IrValue owner) {
     if (!frame_.needs_fill(array_)) return;
     when(owner.equals(nobody()), [&] {
-      const Val first = (bucket * bucket_cells).named("first");
-      const Val end = (first + bucket_cells).at_most(frame_.cells(array_));
-      count("cell", first, end, end.like(1), [&](Val cell) {
+      const IrValue first = (bucket * bucket_cells).named("first");
+      const IrValue end = (first + bucket_cells).at_most(frame_.cells(array_));
+      count("cell", first, end, end.like(1), [&](IrValue cell) {
         frame_.cell_at(array_, cell).set(frame_.initial_value(array_, cell));
       });
     });
   }
 
-  void move_to(const Stay& stay, Val bucket) {
-    const Val owner =
-        Cell::at(owners_, bucket).atomic(AtomicOp::cmpxchg, {nobody(), own_mark_}).named("owner");
+  void move_to(const Stay& stay, IrValue bucket) {
+    const IrValue owner = Reference::at(owners_, bucket)
+                              .atomic(AtomicOp::cmpxchg, {nobody(), own_mark_})
+                              .named("owner");
     fill_if_unowned(bucket, owner);
     stay.bucket.set(bucket);
-    const Val was_free = owner.equals(nobody());
+    const IrValue was_free = owner.equals(nobody());
     stay.is_own.set(was_free | owner.equals(own_mark_));
   }
 
   void commit_nearby(Id site, const Stay& stay) {
     // Spare cells lie above all others.
-    const Cell lowest = Cell::variable("lowest", nobody().like(narrow_limit * 2));
-    const Cell highest = Cell::variable("highest", nobody());
+    const Reference lowest = Reference::variable("lowest", nobody().like(narrow_limit * 2));
+    const Reference highest = Reference::variable("highest", nobody());
     each_place(
-        [&](Val place) {
-          const Val cell = staged_cell(site, place);
+        [&](IrValue place) {
+          const IrValue cell = staged_cell(site, place);
           lowest.set(lowest.get().at_most(cell));
-          const Val made = is_made(site, cell).pick(cell, 0);
+          const IrValue made = is_made(site, cell).pick(cell, 0);
           highest.set(highest.get().at_least(made));
         },
         Hint::vectorise);
-    const Val first = lowest.get();
-    const Val bucket = (first >> bucket_bits).to(frame_.index_type()).named("bucket");
-    const Val is_near = ((first ^ highest.get()) >> bucket_bits).equals(0).named("is_near");
+    const IrValue first = lowest.get();
+    const IrValue bucket = (first >> bucket_bits).to(frame_.index_type()).named("bucket");
+    const IrValue is_near = ((first ^ highest.get()) >> bucket_bits).equals(0).named("is_near");
     when(
         is_near, [&] { when(bucket.differs(stay.bucket.get()), [&] { move_to(stay, bucket); }); },
         [&] { changes_.set(changes_.get() + changes_of_spread_block); });
-    const auto in_place = [&](Val place) {
-      const Val staged = staged_cell(site, place);
-      const Val number = is_made(site, staged).pick(staged, first);
+    const auto in_place = [&](IrValue place) {
+      const IrValue staged = staged_cell(site, place);
+      const IrValue number = is_made(site, staged).pick(staged, first);
       apply(number.to(frame_.index_type()), staged_partial(site, place));
     };
     when(
         is_near & stay.is_own.get(), [&] { each_place(in_place); },
-        [&] { each_place([&](Val place) { commit_site(site, place); }); });
+        [&] { each_place([&](IrValue place) { commit_site(site, place); }); });
   }
 
-  void apply(Val number, Val partial) {
-    const Cell cell = frame_.cell_at(array_, number);
+  void apply(IrValue number, IrValue partial) {
+    const Reference cell = frame_.cell_at(array_, number);
     cell.set(reduction_.apply(cell.get(), partial));
     frame_.note_sum(array_, cell, number);
   }
 
-  [[nodiscard]] Val first_cursor(Val worker) const {
+  [[nodiscard]] IrValue first_cursor(IrValue worker) const {
     return worker * (buckets_.value + padding_cells);
   }
-  Val spare_cells() override { return buckets_.value * bucket_cells; }
+  IrValue spare_cells() override { return buckets_.value * bucket_cells; }
 
-  void deliver(Val cell, Val partial) override {
-    const Cell cursor = Cell::at(cursors_, own_cursors_ + (cell >> bucket_bits));
-    const Val entry = cursor.get().named("entry");
-    Cell::at(places_, entry).set(cell.to(Scalar::u16));
-    Cell::at(places_, entry + 2 * prefetched_entries).prefetch();
+  void deliver(IrValue cell, IrValue partial) override {
+    const Reference cursor = Reference::at(cursors_, own_cursors_ + (cell >> bucket_bits));
+    const IrValue entry = cursor.get().named("entry");
+    Reference::at(places_, entry).set(cell.to(Scalar::u16));
+    Reference::at(places_, entry + 2 * prefetched_entries).prefetch();
     if (!common_partial_) {
-      Cell::at(partials_, entry).set(partial);
-      Cell::at(partials_, entry + prefetched_entries).prefetch();
+      Reference::at(partials_, entry).set(partial);
+      Reference::at(partials_, entry + prefetched_entries).prefetch();
     }
     cursor.set(entry + 1);
     when(((entry + 1) & (page_entries - 1)).equals(0), [&] {
-      const Val page = free_page_.get();
-      Cell::at(links_, page).set(entry >> page_bits);
+      const IrValue page = free_page_.get();
+      Reference::at(links_, page).set(entry >> page_bits);
       cursor.set(page * page_entries);
       free_page_.set(page + 1);
     });
   }
 
-  void apply_chain(Val cursor, Val first_cell) {
+  void apply_chain(IrValue cursor, IrValue first_cell) {
     IrBuilder& ir = frame_.ir();
-    const Cell page = Cell::variable("page", cursor >> page_bits);
-    const Cell filled = Cell::variable("filled", cursor & (page_entries - 1));
+    const Reference page = Reference::variable("page", cursor >> page_bits);
+    const Reference filled = Reference::variable("filled", cursor & (page_entries - 1));
     ir.begin_loop();
     ir.break_unless(page.get() >= 0);
-    const Val start = (page.get() * page_entries).named("start");
-    page.set(Cell::at(links_, page.get()).get());
+    const IrValue start = (page.get() * page_entries).named("start");
+    page.set(Reference::at(links_, page.get()).get());
     // The next page of the chain lies anywhere.
-    const Val ahead = (page.get().at_least(0) * page_entries).named("ahead");
-    count("entry", filled.get(), [&](Val entry) {
-      Cell::at(places_, ahead + entry).prefetch();
-      if (!common_partial_) Cell::at(partials_, ahead + entry).prefetch();
-      const Val number = first_cell + Cell::at(places_, start + entry).get().to(first_cell.type());
-      apply(number, common_partial_ ? *common_partial_ : Cell::at(partials_, start + entry).get());
+    const IrValue ahead = (page.get().at_least(0) * page_entries).named("ahead");
+    count("entry", filled.get(), [&](IrValue entry) {
+      Reference::at(places_, ahead + entry).prefetch();
+      if (!common_partial_) Reference::at(partials_, ahead + entry).prefetch();
+      const IrValue number =
+          first_cell + Reference::at(places_, start + entry).get().to(first_cell.type());
+      apply(number,
+            common_partial_ ? *common_partial_ : Reference::at(partials_, start + entry).get());
     });
     filled.set(cursor.like(page_entries));
     ir.end();
   }
 
-  Val workers_;
+  IrValue workers_;
   /// Where every update has the same partial, as in a count, entries need not hold it.
-  std::optional<Val> common_partial_;
+  std::optional<IrValue> common_partial_;
   Frame::Derived buckets_{};
   Frame::Derived pages_{};
   SymbolId cursors_ = SymbolId::none;
@@ -219,24 +225,24 @@ class Partitioned final : public CoreScatter {
   SymbolId links_ = SymbolId::none;
   SymbolId places_ = SymbolId::none;
   SymbolId partials_ = SymbolId::none;
-  Val own_cursors_;
-  Val own_mark_;
-  Cell free_page_;
+  IrValue own_cursors_;
+  IrValue own_mark_;
+  Reference free_page_;
   std::map<Id, Stay> stays_;
-  Cell changes_;
+  Reference changes_;
 };
 
 }  // namespace
 
-Verdict assess_partitioned(const Case& subject) {
-  if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
+Estimate assess_partitioned(const ArrayInLaunch& subject) {
+  if (const Estimate obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
   const Analysis& analysis = subject.analysis;
   if (!subject.layout.distinct || analysis.kernel[subject.array].jagged)
-    return Verdict::refused("in this layout, cells cannot be shared out by number");
+    return Estimate::refused("in this layout, cells cannot be shared out by number");
   const auto per_item = analysis.updates_per_item(subject.array);
-  if (!per_item) return Verdict::refused("a loop decides how many updates there are");
+  if (!per_item) return Estimate::refused("a loop decides how many updates there are");
   if (subject.workload.arrays[subject.array].widest > narrow_limit)
-    return Verdict::refused("the array has more than 2^30 cells");
+    return Estimate::refused("the array has more than 2^30 cells");
   const i64 spare_pages_each = subject.cells() / bucket_cells + 4;
   const auto spare_pages = static_cast<double>(subject.workload.workers * spare_pages_each);
   const double entries =
@@ -246,12 +252,12 @@ Verdict assess_partitioned(const Case& subject) {
   const double bytes = entries * (partial_bytes + 2.1);
   if (bytes > static_cast<double>(subject.scratch_left) ||
       entries * partial_bytes > static_cast<double>(analysis.target.buffer_bytes)) {
-    return Verdict::refused("the buckets would exceed the scratch budget");
+    return Estimate::refused("the buckets would exceed the scratch budget");
   }
   // With few buckets, few cores have anything to merge.
   const double idle = std::max(1.0, static_cast<double>(subject.workload.workers * bucket_cells) /
                                         static_cast<double>(subject.cells() + 1));
-  return Verdict::costs(
+  return Estimate::costs(
       subject.updates() * (3 + std::min(idle, 64.0)) + 20 * spare_pages + stage_cost,
       static_cast<i64>(bytes));
 }

@@ -20,15 +20,15 @@ class PrivateCopies final : public CoreScatter {
   void open(const Grid& grid) override {
     start_ = copies_.start(grid.group).named(frame_.name(array_, "_copy"));
     count("cell", spare_cells() + padding_cells,
-          [&](Val cell) { copies_.at(start_, cell).set(identity()); });
+          [&](IrValue cell) { copies_.at(start_, cell).set(identity()); });
   }
 
-  i64 watch_repeats(const Cell& changes, bool /*is_staged*/) override {
+  i64 watch_repeats(const Reference& changes, bool /*is_staged*/) override {
     const std::vector<Id>& sites = frame_.sites(array_);
     if (sites.size() > max_watched_sites) return 0;
     for (const Id site : sites)
-      runs_[site] = {Cell::variable(frame_.name(array_, "_cell"), spare_cells()),
-                     Cell::variable(frame_.name(array_, "_run"), identity())};
+      runs_[site] = {Reference::variable(frame_.name(array_, "_cell"), spare_cells()),
+                     Reference::variable(frame_.name(array_, "_run"), identity())};
     changes_ = changes;
     return std::ssize(sites);
   }
@@ -37,7 +37,7 @@ class PrivateCopies final : public CoreScatter {
     if (step.mode != Step::Mode::repeating || !runs_.contains(site))
       return CoreScatter::update(site, atomic, step);
     touch(frame_, atomic[0]);
-    const Val cell = number_of(atomic);
+    const IrValue cell = number_of(atomic);
     const Run& run = runs_.at(site);
     when(cell.differs(run.cell.get()), [&] { restart(run, cell); });
     reduction_.accumulate(run.total, reduction_.partial(frame_.ir(), atomic));
@@ -62,36 +62,36 @@ class PrivateCopies final : public CoreScatter {
     for (const auto& [site, run] : runs_) flush(run);
   }
 
-  std::optional<Val> merge_points() override { return frame_.cells(array_); }
+  std::optional<IrValue> merge_points() override { return frame_.cells(array_); }
   void merge(const Grid& grid) override { copies_.merge(grid); }
   [[nodiscard]] bool fills() const override { return copies_.fills(); }
 
  private:
   /// Updates to one cell that have not reached the copy yet.
   struct Run {
-    Cell cell;
-    Cell total;
+    Reference cell;
+    Reference total;
   };
 
-  void deliver(Val cell, Val partial) override {
-    const Cell own = copies_.at(start_, cell);
+  void deliver(IrValue cell, IrValue partial) override {
+    const Reference own = copies_.at(start_, cell);
     if (!frame_.variant.arrays[array_].settles) {
       reduction_.accumulate(own, partial);
       return frame_.note_sum(array_, own, cell);
     }
     // With hardly any stores, no load has to wait for one.
-    const Val old = own.get();
-    const Val merged = reduction_.combine(old, partial);
+    const IrValue old = own.get();
+    const IrValue merged = reduction_.combine(old, partial);
     const AtomicOp op = reduction_.atomic();
     when(op == AtomicOp::max   ? partial > old
          : op == AtomicOp::min ? partial < old
                                : merged.differs(old),
          [&] { own.set(merged); });
   }
-  Val spare_cells() override { return frame_.cells(array_); }
+  IrValue spare_cells() override { return frame_.cells(array_); }
 
-  Val identity() { return reduction_.identity(frame_.ir()); }
-  void restart(const Run& run, Val cell) {
+  IrValue identity() { return reduction_.identity(frame_.ir()); }
+  void restart(const Run& run, IrValue cell) {
     flush(run);
     run.cell.set(cell);
     run.total.set(identity());
@@ -100,44 +100,45 @@ class PrivateCopies final : public CoreScatter {
 
   /// A block that has one cell throughout is folded by vector code.
   void commit_run(Id site, const Run& run) {
-    const auto leaves_run = [&](Val cell) {
-      const Val differs = cell.differs(run.cell.get().to(Scalar::u32));
+    const auto leaves_run = [&](IrValue cell) {
+      const IrValue differs = cell.differs(run.cell.get().to(Scalar::u32));
       return differs & is_made(site, cell);
     };
-    const auto partial_at = [&](Val place) { return staged_partial(site, place); };
+    const auto partial_at = [&](IrValue place) { return staged_partial(site, place); };
     const auto fold = [&] {
       if (!is_float(reduction_.type()))
-        return each_place([&](Val place) { reduction_.accumulate(run.total, partial_at(place)); },
-                          Hint::vectorise);
+        return each_place(
+            [&](IrValue place) { reduction_.accumulate(run.total, partial_at(place)); },
+            Hint::vectorise);
       // The compiler may not regroup floats itself.
       const SymbolId lanes = frame_.declare("lanes", Role::private_, reduction_.type(), fold_lanes);
       count(
           "lane", frame_.number(fold_lanes),
-          [&](Val lane) {
-            Val sum = partial_at(lane);
+          [&](IrValue lane) {
+            IrValue sum = partial_at(lane);
             for (i64 first = fold_lanes; first < staged_items; first += fold_lanes)
               sum = reduction_.combine(sum, partial_at(lane + first));
-            Cell::at(lanes, lane).set(sum);
+            Reference::at(lanes, lane).set(sum);
           },
           Hint::vectorise);
-      std::vector<Val> sums;
+      std::vector<IrValue> sums;
       for (i64 lane = 0; lane < fold_lanes; ++lane)
-        sums.push_back(Cell::at(lanes, frame_.number(lane)).get());
+        sums.push_back(Reference::at(lanes, frame_.number(lane)).get());
       for (std::size_t at = 0; at + 1 < sums.size(); at += 2)
         sums.push_back(reduction_.combine(sums[at], sums[at + 1]));
       reduction_.accumulate(run.total, sums.back());
     };
     const auto one_by_one = [&] {
-      each_place([&](Val place) {
-        const Val cell = staged_cell(site, place);
+      each_place([&](IrValue place) {
+        const IrValue cell = staged_cell(site, place);
         when(leaves_run(cell), [&] { restart(run, cell.to(frame_.index_type())); });
         reduction_.accumulate(run.total, partial_at(place));
       });
     };
-    const Cell strays = Cell::variable("strays", integer(frame_.ir(), 0, Scalar::u32));
+    const Reference strays = Reference::variable("strays", integer(frame_.ir(), 0, Scalar::u32));
     each_place(
-        [&](Val place) {
-          const Val is_stray = leaves_run(staged_cell(site, place));
+        [&](IrValue place) {
+          const IrValue is_stray = leaves_run(staged_cell(site, place));
           strays.set(strays.get() | is_stray.to(Scalar::u32));
         },
         Hint::vectorise);
@@ -145,19 +146,19 @@ class PrivateCopies final : public CoreScatter {
   }
 
   void flush(const Run& run) {
-    const Val cell = run.cell.get();
+    const IrValue cell = run.cell.get();
     deliver(cell, run.total.get());
   }
 
   Copies copies_;
-  Val start_;
+  IrValue start_;
   std::map<Id, Run> runs_;
-  Cell changes_;
+  Reference changes_;
 };
 
 }  // namespace
 
-bool settles_early(const Case& subject) {
+bool settles_early(const ArrayInLaunch& subject) {
   // A cell changes about as often as the logarithm of its updates, and each change is mispredicted.
   // Under `and` and `or`, it changes once for each bit.
   const Family family = subject.effects().family;
@@ -168,13 +169,13 @@ bool settles_early(const Case& subject) {
                                   static_cast<double>(subject.workload.workers);
 }
 
-Verdict assess_private_copies(const Case& subject) {
-  if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
+Estimate assess_private_copies(const ArrayInLaunch& subject) {
+  if (const Estimate obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
   const auto bytes = Copies::bytes(subject, choose_summation(subject, Strategy::private_copies));
-  if (!bytes) return Verdict::refused("the copies would exceed the scratch budget");
+  if (!bytes) return Estimate::refused("the copies would exceed the scratch budget");
   const auto copied_cells =
       static_cast<double>(subject.cells()) * static_cast<double>(subject.workload.workers);
-  return Verdict::costs(plain_cost(subject, *bytes) + copied_cells + stage_cost, *bytes);
+  return Estimate::costs(plain_cost(subject, *bytes) + copied_cells + stage_cost, *bytes);
 }
 
 std::unique_ptr<Tactic> make_private_copies(Frame& frame, const Workers& workers, SymbolId array) {

@@ -2,42 +2,42 @@
 
 #include <algorithm>
 
-#include "atomic_result.hpp"
-#include "emit_check.hpp"
+#include "emit/atomic_result.hpp"
+#include "emit/check.hpp"
 
 namespace fetchop {
 namespace {
 
 /// Swaps between a float's bits and an integer with the floats' order; it is its own inverse.
-Val flip_negatives(Val bits) {
-  const Val sign = bits >> (bits_of(bits.type()) - 1);
+IrValue flip_negatives(IrValue bits) {
+  const IrValue sign = bits >> (bits_of(bits.type()) - 1);
   return bits ^ (sign & Constant::highest(bits.type()).integer());
 }
 
 }  // namespace
 
-Verdict reduction_obstacle(const Case& subject) {
+Estimate reduction_obstacle(const ArrayInLaunch& subject) {
   const Id user = subject.effects().used_old_value;
-  return user != Id::none ? Verdict::refused("an old value is used", user)
+  return user != Id::none ? Estimate::refused("an old value is used", user)
                           : regrouping_obstacle(subject.analysis, subject.array, subject.layout);
 }
 
-Verdict regrouping_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout) {
+Estimate regrouping_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout) {
   const ArrayEffects& effects = analysis.effects[array];
   if (analysis.kernel.has_groups())
-    return Verdict::refused("a groups kernel keeps its own lanes and memory");
+    return Estimate::refused("a groups kernel keeps its own lanes and memory");
   if (effects.load != Id::none)
-    return Verdict::refused("the kernel also reads the array", effects.load);
+    return Estimate::refused("the kernel also reads the array", effects.load);
   if (effects.store != Id::none)
-    return Verdict::refused("the kernel also stores to the array", effects.store);
+    return Estimate::refused("the kernel also stores to the array", effects.store);
   if (effects.misfit == effects.atomic)
-    return Verdict::refused("this operation depends on the order of updates", effects.misfit);
+    return Estimate::refused("this operation depends on the order of updates", effects.misfit);
   if (effects.misfit != Id::none)
-    return Verdict::refused("two kinds of update do not commute", effects.misfit);
-  if (layout.overlaps) return Verdict::refused("the array overlaps another argument");
+    return Estimate::refused("two kinds of update do not commute", effects.misfit);
+  if (layout.overlaps) return Estimate::refused("the array overlaps another argument");
   if (analysis.options.reproducible && is_float(analysis.kernel[array].type.scalar) &&
       effects.family <= Family::product)
-    return Verdict::refused("regrouping would change the rounding");
+    return Estimate::refused("regrouping would change the rounding");
   return {};
 }
 
@@ -69,11 +69,11 @@ i64 Reduction::nan_shift() const {
   return family_ == Family::maximum ? nans : -nans;
 }
 
-Val Reduction::partial(IrBuilder& ir, const Node& atomic) const {
+IrValue Reduction::partial(IrBuilder& ir, const Node& atomic) const {
   const bool subtracts = info(atomic.atomic()).plain == Op::sub;
   if (atomic[1] == Id::none)
     return constant(ir, Constant::from_bits(type(), subtracts ? ~u64{0} : 1));
-  const Val value = Val{ir, atomic[1]}.to(working_type());
+  const IrValue value = IrValue{ir, atomic[1]}.to(working_type());
   if (is_ordered_float()) return flip_negatives(value.as(type())).wrapping(Op::add, nan_shift());
   // 1 marks the cell as touched, and 2 decides it.
   if (is_logical())
@@ -82,7 +82,7 @@ Val Reduction::partial(IrBuilder& ir, const Node& atomic) const {
 }
 
 /// The operand of the original atomic that has the same effect, in the promoted type.
-Val Reduction::operand(Val partial) const {
+IrValue Reduction::operand(IrValue partial) const {
   if (is_ordered_float())
     return flip_negatives(partial.wrapping(Op::sub, nan_shift())).as(promoted(cell_type_));
   if (is_logical())
@@ -90,22 +90,22 @@ Val Reduction::operand(Val partial) const {
   return partial;
 }
 
-Val Reduction::is_touched(Val partial) const {
-  const Val bits = is_float(type()) ? partial.bits() : partial;
+IrValue Reduction::is_touched(IrValue partial) const {
+  const IrValue bits = is_float(type()) ? partial.bits() : partial;
   return bits.differs(identity(partial.ir()).as(bits.type()));
 }
 
-Val Reduction::apply(Val old, Val partial) const {
-  const Val wide = old.to(working_type());
-  const Val result = new_content(original_, wide, std::array{operand(partial)}).to(cell_type_);
+IrValue Reduction::apply(IrValue old, IrValue partial) const {
+  const IrValue wide = old.to(working_type());
+  const IrValue result = new_content(original_, wide, std::array{operand(partial)}).to(cell_type_);
   if (is_integer(cell_type_) && !is_logical()) return result;
   // A `min` or `max` that the cell wins must not go through a conversion, which could alter a NaN.
-  const Val changes =
+  const IrValue changes =
       is_ordered_float() ? !operand(partial).wrapping(Op::isnan) : is_touched(partial);
   return changes.pick(result, old);
 }
 
-void Reduction::apply_atomically(const Cell& cell, Val partial) const {
+void Reduction::apply_atomically(const Reference& cell, IrValue partial) const {
   IrBuilder& ir = partial.ir();
   if (!is_short(cell_type_)) {
     cell.atomic(original_, {operand(partial).to(cell_type_)});
@@ -114,15 +114,16 @@ void Reduction::apply_atomically(const Cell& cell, Val partial) const {
   ir.end_update(apply({ir, ir.begin_update(cell.place())}, partial));
 }
 
-void check_merged_cell(Frame& frame, const Cell& cell) {
+void check_merged_cell(Frame& frame, const Reference& cell) {
   IrBuilder& ir = frame.ir();
   const Node address = ir.kernel()[cell.place()];
-  const std::vector<Val> indices = operands_of(ir, address);
-  const std::vector<Val> extents = frame.extents(address.symbol);
+  const std::vector<IrValue> indices = operands_of(ir, address);
+  const std::vector<IrValue> extents = frame.extents(address.symbol);
   if (frame.analysis.options.unchecked || indices.size() != extents.size()) return;
   for (std::size_t at = 0; at < indices.size(); ++at) {
     const bool is_in_row = at == 1 && frame.kernel()[address.symbol].jagged;
-    const Val extent = is_in_row ? Val{ir, ir.row_length(address.symbol, indices[0])} : extents[at];
+    const IrValue extent =
+        is_in_row ? IrValue{ir, ir.row_length(address.symbol, indices[0])} : extents[at];
     if (indices[at].fixed() >= 0 && indices[at].fixed() < extent.fixed()) continue;
     check_index(indices[at], extent,
                 {is_in_row ? FaultKind::row_index : FaultKind::index, address.symbol, at}, false);

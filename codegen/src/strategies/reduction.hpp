@@ -4,16 +4,16 @@
 
 namespace fetchop {
 
-/// Enqueueing one more stage, in the units of `Verdict::cost`.
+/// Enqueueing one more stage, in the units of `Estimate::cost`.
 inline constexpr double stage_cost = 20'000;
 
 /// Keeps neighbouring copies off each other's cache lines, and off the lines fetched with them.
 inline constexpr i64 padding_cells = 32;
 
-/// Why the updates of an array may not be regrouped, old values aside, or a legal verdict.
-Verdict regrouping_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout);
+/// Why the updates of an array may not be regrouped, old values aside, or a legal estimate.
+Estimate regrouping_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout);
 /// The same for a strategy that gives no old values.
-Verdict reduction_obstacle(const Case& subject);
+Estimate reduction_obstacle(const ArrayInLaunch& subject);
 
 /// Enough for a 4x4 matrix.
 inline constexpr std::size_t max_fixed_cells = 16;
@@ -32,19 +32,23 @@ class Reduction {
       : Reduction{frame.analysis, array, frame.variant.arrays[array].summation} {}
 
   [[nodiscard]] Scalar type() const { return identity_.type(); }
-  [[nodiscard]] Val identity(IrBuilder& ir) const { return constant(ir, identity_); }
+  [[nodiscard]] IrValue identity(IrBuilder& ir) const { return constant(ir, identity_); }
   /// The atomic that combines partials.
   [[nodiscard]] AtomicOp atomic() const { return combiner_; }
 
   /// The partial of a single update.
-  [[nodiscard]] Val partial(IrBuilder& ir, const Node& atomic) const;
-  [[nodiscard]] Val combine(Val a, Val b) const { return a.wrapping(info(combiner_).plain, b); }
-  void accumulate(const Cell& into, Val partial) const { into.set(combine(into.get(), partial)); }
-  [[nodiscard]] Val is_touched(Val partial) const;
+  [[nodiscard]] IrValue partial(IrBuilder& ir, const Node& atomic) const;
+  [[nodiscard]] IrValue combine(IrValue a, IrValue b) const {
+    return a.wrapping(info(combiner_).plain, b);
+  }
+  void accumulate(const Reference& into, IrValue partial) const {
+    into.set(combine(into.get(), partial));
+  }
+  [[nodiscard]] IrValue is_touched(IrValue partial) const;
   /// What a cell that held `old` holds after the updates in `partial`.
-  [[nodiscard]] Val apply(Val old, Val partial) const;
+  [[nodiscard]] IrValue apply(IrValue old, IrValue partial) const;
   /// Applies a partial to a cell that others may be updating too.
-  void apply_atomically(const Cell& cell, Val partial) const;
+  void apply_atomically(const Reference& cell, IrValue partial) const;
 
  private:
   /// The type in which a cell and an operand meet.
@@ -58,7 +62,7 @@ class Reduction {
     return family_ == Family::logical_and || family_ == Family::logical_or;
   }
   [[nodiscard]] i64 nan_shift() const;
-  [[nodiscard]] Val operand(Val partial) const;
+  [[nodiscard]] IrValue operand(IrValue partial) const;
 
   Family family_;
   Scalar cell_type_;
@@ -69,7 +73,7 @@ class Reduction {
 
 /// Checks a cell before a merge updates it. After a fault, a partial may say that a cell was
 /// touched which does not exist.
-void check_merged_cell(Frame& frame, const Cell& cell);
+void check_merged_cell(Frame& frame, const Reference& cell);
 
 /// Keeps the checks that an access makes in its layout, when a strategy moves the access itself.
 void touch(Frame& frame, Id address);

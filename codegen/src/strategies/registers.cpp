@@ -17,18 +17,20 @@ constexpr i64 folding_lanes = 16;
 
 /// One variable for a GPU's lane, or one scalar for each place of a CPU core's block.
 struct Accumulators {
-  Cell single{};
+  Reference single{};
   SymbolId unrolled = SymbolId::none;
 
-  static Accumulators make(Frame& frame, const Grid& grid, const std::string& name, Val initial) {
-    if (grid.mapping != Grid::Mapping::chunks) return {Cell::variable(name, initial)};
+  static Accumulators make(Frame& frame, const Grid& grid, const std::string& name,
+                           IrValue initial) {
+    if (grid.mapping != Grid::Mapping::chunks) return {Reference::variable(name, initial)};
     const SymbolId array = frame.declare(name, Role::private_, initial.type(), staged_items);
-    count("at", frame.number(staged_items), [&](Val at) { Cell::at(array, at).set(initial); });
+    count("at", frame.number(staged_items),
+          [&](IrValue at) { Reference::at(array, at).set(initial); });
     return {{}, array};
   }
 
-  [[nodiscard]] Cell at(Val place) const {
-    return unrolled == SymbolId::none ? single : Cell::at(unrolled, place);
+  [[nodiscard]] Reference at(IrValue place) const {
+    return unrolled == SymbolId::none ? single : Reference::at(unrolled, place);
   }
 };
 
@@ -56,7 +58,7 @@ class Registers final : public Tactic {
   Id update(Id site, const Node& atomic, const Step& step) override {
     touch(frame_, atomic[0]);
     const Slot& slot = *find(site);
-    const Val partial = reduction_.partial(frame_.ir(), atomic);
+    const IrValue partial = reduction_.partial(frame_.ir(), atomic);
     if (is_compensated()) {
       add_compensated(slot.sum.at(step.place), slot.excess.at(step.place), partial);
     } else {
@@ -68,12 +70,12 @@ class Registers final : public Tactic {
   void close(const Grid& grid) override {
     for (std::size_t at = 0; at < slots_.size(); ++at) {
       const Slot& slot = slots_[at];
-      const Cell result = total(at, grid.group);
+      const Reference result = total(at, grid.group);
       if (grid.mapping != Grid::Mapping::chunks) {
         fold_lanes(grid, slot.sum.single.get(), result);
       } else {
         result.set(fold(frame_.number(0), frame_.number(staged_items), 1,
-                        [&](Val place) { return slot.sum.at(place).get(); }));
+                        [&](IrValue place) { return slot.sum.at(place).get(); }));
       }
     }
   }
@@ -82,13 +84,13 @@ class Registers final : public Tactic {
   void merge(const Grid& grid) override {
     when((grid.group + grid.lane).equals(0), [&] {
       for (std::size_t at = 0; at < slots_.size(); ++at) {
-        const Val sum =
-            fold(frame_.number(0), groups_, 1, [&](Val group) { return total(at, group).get(); });
+        const IrValue sum = fold(frame_.number(0), groups_, 1,
+                                 [&](IrValue group) { return total(at, group).get(); });
         when(reduction_.is_touched(sum), [&] {
           const Id address = slots_[at].address;
-          const Cell cell = address == Id::none
-                                ? frame_.cell_at(array_, frame_.number(0))
-                                : Cell{frame_.ir(), frame_.rewriter().copy(address)};
+          const Reference cell = address == Id::none
+                                     ? frame_.cell_at(array_, frame_.number(0))
+                                     : Reference{frame_.ir(), frame_.rewriter().copy(address)};
           check_merged_cell(frame_, cell);
           cell.set(reduction_.apply(cell.get(), sum));
         });
@@ -97,7 +99,7 @@ class Registers final : public Tactic {
   }
 
   [[nodiscard]] bool can_stage() const override { return true; }
-  std::optional<Val> merge_points() override { return frame_.number(1); }
+  std::optional<IrValue> merge_points() override { return frame_.number(1); }
 
  private:
   struct Slot {
@@ -117,29 +119,30 @@ class Registers final : public Tactic {
   std::vector<Slot>::iterator find(Id site) {
     return std::ranges::find(slots_, address_of(site), &Slot::address);
   }
-  Val identity() { return reduction_.identity(frame_.ir()); }
-  [[nodiscard]] Cell total(std::size_t slot, Val group) const {
-    return Cell::at(totals_, groups_ * static_cast<i64>(slot) + group);
+  IrValue identity() { return reduction_.identity(frame_.ir()); }
+  [[nodiscard]] Reference total(std::size_t slot, IrValue group) const {
+    return Reference::at(totals_, groups_ * static_cast<i64>(slot) + group);
   }
 
-  Val fold(Val begin, Val end, i64 step, const std::function<Val(Val)>& partial) {
-    const Cell sum = Cell::variable("total", identity());
+  IrValue fold(IrValue begin, IrValue end, i64 step,
+               const std::function<IrValue(IrValue)>& partial) {
+    const Reference sum = Reference::variable("total", identity());
     count("at", begin, end, end.like(step),
-          [&](Val at) { reduction_.accumulate(sum, partial(at)); });
+          [&](IrValue at) { reduction_.accumulate(sum, partial(at)); });
     return sum.get();
   }
 
-  void fold_lanes(const Grid& grid, Val own, const Cell& result) {
+  void fold_lanes(const Grid& grid, IrValue own, const Reference& result) {
     const SymbolId exchange = frame_.exchange(unsigned_of(reduction_.type()));
-    const auto read = [&](Val lane) {
-      return Cell::at(exchange, lane).get().as(reduction_.type());
+    const auto read = [&](IrValue lane) {
+      return Reference::at(exchange, lane).get().as(reduction_.type());
     };
-    const Val folders = frame_.number(std::min(folding_lanes, grid.lanes));
-    Cell::at(exchange, grid.lane).set(own.bits());
+    const IrValue folders = frame_.number(std::min(folding_lanes, grid.lanes));
+    Reference::at(exchange, grid.lane).set(own.bits());
     frame_.ir().barrier();
     when(grid.lane < folders, [&] {
-      const Val sum = fold(grid.lane, frame_.number(grid.lanes), folding_lanes, read);
-      Cell::at(exchange, grid.lane).set(sum.bits());
+      const IrValue sum = fold(grid.lane, frame_.number(grid.lanes), folding_lanes, read);
+      Reference::at(exchange, grid.lane).set(sum.bits());
     });
     frame_.ir().barrier();
     when(grid.lane.equals(0), [&] { result.set(fold(frame_.number(0), folders, 1, read)); });
@@ -149,26 +152,26 @@ class Registers final : public Tactic {
   Frame& frame_;
   SymbolId array_;
   Reduction reduction_;
-  Val groups_;
+  IrValue groups_;
   std::vector<Slot> slots_;
   SymbolId totals_ = SymbolId::none;
 };
 
 }  // namespace
 
-Verdict assess_registers(const Case& subject) {
-  if (const Verdict obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
+Estimate assess_registers(const ArrayInLaunch& subject) {
+  if (const Estimate obstacle = reduction_obstacle(subject); !obstacle.is_legal()) return obstacle;
   const bool is_fixed = subject.effects().fixed_cells;
-  if (!is_fixed && subject.cells() != 1) return Verdict::refused("the cell depends on the item");
+  if (!is_fixed && subject.cells() != 1) return Estimate::refused("the cell depends on the item");
   const std::size_t cells = is_fixed ? count_cells(subject.analysis, subject.array) : 1;
-  if (cells > max_fixed_cells) return Verdict::refused("there are more than 16 cells");
+  if (cells > max_fixed_cells) return Estimate::refused("there are more than 16 cells");
   const i64 bytes = static_cast<i64>(cells) * subject.workload.workers *
                     bytes_of(Reduction{subject.analysis, subject.array,
                                        choose_summation(subject, Strategy::registers)}
                                  .type());
   if (bytes > subject.scratch_left)
-    return Verdict::refused("the totals would exceed the scratch budget");
-  return Verdict::costs(subject.updates() / 4 + stage_cost, bytes);
+    return Estimate::refused("the totals would exceed the scratch budget");
+  return Estimate::costs(subject.updates() / 4 + stage_cost, bytes);
 }
 
 std::unique_ptr<Tactic> make_registers(Frame& frame, const Workers& workers, SymbolId array) {

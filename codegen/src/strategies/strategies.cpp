@@ -5,24 +5,24 @@
 namespace fetchop {
 namespace {
 
-bool is_native(const Case& subject) {
+bool is_native(const ArrayInLaunch& subject) {
   const Node& first = subject.analysis.kernel[subject.effects().atomic];
   return first.op == Op::atomic &&
          subject.analysis.target.support(first.atomic(), first.type) == Support::native;
 }
 
-Verdict assess_filtered(const Case& subject) {
+Estimate assess_filtered(const ArrayInLaunch& subject) {
   const ArrayEffects& effects = subject.effects();
-  if (!settles(effects.family)) return Verdict::refused("it is for min, max, and and or");
+  if (!settles(effects.family)) return Estimate::refused("it is for min, max, and and or");
   if (effects.misfit != Id::none)
-    return Verdict::refused("another kind of update could undo these", effects.misfit);
+    return Estimate::refused("another kind of update could undo these", effects.misfit);
   if (effects.store != Id::none)
-    return Verdict::refused("a store could undo these updates", effects.store);
-  if (subject.layout.overlaps) return Verdict::refused("the array overlaps another argument");
-  if (!is_native(subject)) return Verdict::refused("the compare-and-swap loop reads first anyway");
+    return Estimate::refused("a store could undo these updates", effects.store);
+  if (subject.layout.overlaps) return Estimate::refused("the array overlaps another argument");
+  if (!is_native(subject)) return Estimate::refused("the compare-and-swap loop reads first anyway");
   // A cell changes about as often as the logarithm of its updates.
   const double changes = std::min(subject.updates(), 4 * static_cast<double>(subject.cells()));
-  return Verdict::costs(3 * subject.updates() + 10 * changes);
+  return Estimate::costs(3 * subject.updates() + 10 * changes);
 }
 
 bool any_target(const Target& /*target*/) { return true; }
@@ -31,7 +31,7 @@ bool gpus(const Target& target) { return !target.is_cpu(); }
 
 }  // namespace
 
-Verdict assess_direct(const Case& subject) {
+Estimate assess_direct(const ArrayInLaunch& subject) {
   double each = is_native(subject) ? 12 : 20;
   if (subject.analysis.target.is_cpu()) {
     // A cache line serves one core at a time, while the others wait for it.
@@ -42,7 +42,7 @@ Verdict assess_direct(const Case& subject) {
     each = std::max(each, handover * static_cast<double>(subject.workload.workers) /
                               static_cast<double>(lines));
   }
-  return Verdict::costs(subject.updates() * each);
+  return Estimate::costs(subject.updates() * each);
 }
 
 const std::array<StrategyInfo, strategy_names.size()> strategy_table{{

@@ -7,7 +7,7 @@ namespace fetchop {
 
 using MakeTactic = std::unique_ptr<Tactic>(Frame&, const Workers&, SymbolId array);
 /// Says whether a strategy is legal, and what it costs.
-using Assess = Verdict(const Case&);
+using Assess = Estimate(const ArrayInLaunch&);
 
 struct StrategyInfo {
   /// For `explain`.
@@ -27,33 +27,33 @@ inline const StrategyInfo& strategy_info(Strategy strategy) {
 }
 
 /// The cost of an array's updates as plain arithmetic, spread over `bytes` of memory.
-double plain_cost(const Case& subject, i64 bytes);
+double plain_cost(const ArrayInLaunch& subject, i64 bytes);
 
 // `serial` is all or nothing for a launch.
 /// Whether it is taken without a look at the others: it is asked for, or the launch is small.
-bool starts_serial(const Analysis& analysis, const Workload& workload);
+bool starts_serial(const Analysis& analysis, const LaunchSizes& workload);
 /// The cost of all but the atomics, to the cores that idle meanwhile.
-double idle_cost(const Analysis& analysis, const Workload& workload);
+double idle_cost(const Analysis& analysis, const LaunchSizes& workload);
 
 /// The columns in a core's share under `columns` are a multiple of this.
 i64 column_grain(const Symbol& array);
 
 /// How often a group's copy holds each cell under `local_copies`.
-i64 local_replicas(const Case& subject);
+i64 local_replicas(const ArrayInLaunch& subject);
 
 /// Whether a cell only ever moves one way, and so soon stops changing.
 constexpr bool settles(Family family) {
   return family >= Family::minimum && family <= Family::bit_or;
 }
 /// Whether testing before each update of a private copy is likely to pay.
-bool settles_early(const Case& subject);
+bool settles_early(const ArrayInLaunch& subject);
 
-/// Why old values cannot be reserved ahead, or a legal verdict.
-Verdict ticket_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
-                        bool any_overlap);
+/// Why old values cannot be reserved ahead, or a legal estimate.
+Estimate ticket_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
+                         bool any_overlap);
 /// The same for giving them out by index.
-Verdict ordering_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
-                          bool any_overlap);
+Estimate ordering_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
+                           bool any_overlap);
 /// Whether all items use the same few cells, and different addresses surely are different cells.
 bool has_shared_counters(const Analysis& analysis, SymbolId array);
 

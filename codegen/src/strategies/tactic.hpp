@@ -18,7 +18,7 @@ struct Workers {
   /// `count * passes`.
   Frame::Derived groups;
   /// On a GPU: the neighbouring items that one group counts ahead, a multiple of its lanes.
-  Val run_items{};
+  IrValue run_items{};
 };
 
 /// What a copy of the body is for.
@@ -31,7 +31,7 @@ struct Step {
   };
 
   /// The item's place in its block; on a GPU, its lane.
-  Val place;
+  IrValue place;
   Mode mode = Mode::plain;
 };
 
@@ -45,7 +45,7 @@ class Tactic {
 
   // The fill stage, for scratch that the groups of the main stage share.
   /// How many work-items `set_up` can keep busy; empty if there is nothing to set up.
-  virtual std::optional<Val> setup_points() { return std::nullopt; }
+  virtual std::optional<IrValue> setup_points() { return std::nullopt; }
   virtual void set_up(const Grid& /*grid*/) {}
 
   // The main stage. On a GPU, barriers part the items from what comes before and after.
@@ -58,7 +58,7 @@ class Tactic {
 
   // The merge stage. A tactic that has one leaves its array alone until then, unless it `fills`.
   /// How many work-items `merge` can keep busy; empty if there is nothing to merge.
-  virtual std::optional<Val> merge_points() { return std::nullopt; }
+  virtual std::optional<IrValue> merge_points() { return std::nullopt; }
   virtual void merge(const Grid& /*grid*/) {}
   /// Whether it also gives an `out` array its initial value.
   [[nodiscard]] virtual bool fills() const { return false; }
@@ -66,10 +66,10 @@ class Tactic {
   // What the loop of a CPU core offers.
   /// Readies `Mode::repeating`, which adds to `changes` whenever updates move on from where the
   /// ones before went. Returns how many updates an item it watches so.
-  virtual i64 watch_repeats(const Cell& /*changes*/, bool /*is_staged*/) { return 0; }
+  virtual i64 watch_repeats(const Reference& /*changes*/, bool /*is_staged*/) { return 0; }
   [[nodiscard]] virtual bool can_stage() const { return false; }
   virtual void prepare_staging() {}
-  virtual void commit(Val /*place*/) {}
+  virtual void commit(IrValue /*place*/) {}
   /// Commits a whole block whose cells probably repeat, and returns true; or has no way to.
   virtual bool commit_repeating() { return false; }
   /// Comes every few thousand items, where `watch_repeats` has returned more than 0.
@@ -89,7 +89,7 @@ class Tactic {
   // The two stages before the main one, for `Counts::ahead`.
   virtual void open_count() {}
   /// On a GPU. All lanes reach it together, each with the number of its item.
-  virtual void after_counted_item(const Grid& /*grid*/, Val /*point*/, Val /*exists*/) {}
+  virtual void after_counted_item(const Grid& /*grid*/, IrValue /*point*/, IrValue /*exists*/) {}
   virtual void close_count(const Grid& /*grid*/) {}
   /// One work-item runs it.
   virtual void scan() {}

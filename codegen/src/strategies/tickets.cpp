@@ -25,8 +25,8 @@ class SharedCounters final : public Tactic {
     for (const Id site : frame_.sites(array_)) {
       const Id address = frame_.shared_address(site);
       if (counters_.contains(address)) continue;
-      const auto variable = [&](const char* suffix, Val initial) {
-        return Cell::variable(frame_.name(array_, suffix), initial);
+      const auto variable = [&](const char* suffix, IrValue initial) {
+        return Reference::variable(frame_.name(array_, suffix), initial);
       };
       counters_[address] = {variable("_wanted", zero()),
                             variable("_is_used", truth(frame_.ir(), false)),
@@ -36,13 +36,13 @@ class SharedCounters final : public Tactic {
 
   Id update(Id site, const Node& atomic, const Step& step) override {
     const Counter& counter = counters_.at(frame_.shared_address(site));
-    const Val amount = reduction_.partial(frame_.ir(), atomic);
+    const IrValue amount = reduction_.partial(frame_.ir(), atomic);
     if (step.mode == Step::Mode::counting) {
       reduction_.accumulate(counter.wanted, amount);
       counter.is_used.set(truth(frame_.ir(), true));
       return Id::none;
     }
-    const Val ticket = counter.next.get();
+    const IrValue ticket = counter.next.get();
     counter.next.set(reduction_.combine(ticket, amount));
     return ticket.to(atomic.type);
   }
@@ -52,7 +52,7 @@ class SharedCounters final : public Tactic {
     for (const auto& entry : counters_) {
       const Counter& counter = entry.second;
       when(counter.is_used.get(), [&] {
-        const Cell cell{frame_.ir(), frame_.rewriter().copy(entry.first)};
+        const Reference cell{frame_.ir(), frame_.rewriter().copy(entry.first)};
         counter.next.set(cell.atomic(AtomicOp::add, {counter.wanted.get().to(cell.type())})
                              .to(reduction_.type()));
       });
@@ -63,12 +63,12 @@ class SharedCounters final : public Tactic {
 
  private:
   struct Counter {
-    Cell wanted;
-    Cell is_used;
-    Cell next;
+    Reference wanted;
+    Reference is_used;
+    Reference next;
   };
 
-  Val zero() { return reduction_.identity(frame_.ir()); }
+  IrValue zero() { return reduction_.identity(frame_.ir()); }
 
   Frame& frame_;
   SymbolId array_;
@@ -95,14 +95,14 @@ class Cursors final : public Tactic {
                              tile_capacity(frame_.analysis, frame_.variant, array_));
     }
     grid.share("cell", frame_.cells(array_),
-               [&](Val cell) { cursor(cell).set(reduction_.identity(frame_.ir())); });
+               [&](IrValue cell) { cursor(cell).set(reduction_.identity(frame_.ir())); });
   }
 
   Id update(Id /*site*/, const Node& atomic, const Step& /*step*/) override {
-    const Cell place = cursor(frame_.cell_number(atomic[0]));
-    const Val amount = reduction_.partial(frame_.ir(), atomic);
+    const Reference place = cursor(frame_.cell_number(atomic[0]));
+    const IrValue amount = reduction_.partial(frame_.ir(), atomic);
     if (!copies_) return place.atomic(AtomicOp::add, {amount}).to(atomic.type);
-    const Val ticket = place.get();
+    const IrValue ticket = place.get();
     place.set(reduction_.combine(ticket, amount));
     return ticket.to(atomic.type);
   }
@@ -112,10 +112,10 @@ class Cursors final : public Tactic {
     const KernelData& kernel = frame_.kernel();
     const bool only_grows = std::ranges::all_of(
         frame_.sites(array_), [&](Id site) { return is_unit_step(kernel, kernel[site]); });
-    grid.share("cell", frame_.cells(array_), [&](Val cell) {
-      const Val wanted = cursor(cell).get();
+    grid.share("cell", frame_.cells(array_), [&](IrValue cell) {
+      const IrValue wanted = cursor(cell).get();
       when(only_grows ? wanted.differs(0) : truth(frame_.ir(), true), [&] {
-        const Cell counter = frame_.cell_at(array_, cell);
+        const Reference counter = frame_.cell_at(array_, cell);
         cursor(cell).set(
             counter.atomic(AtomicOp::add, {wanted.to(counter.type())}).to(reduction_.type()));
       });
@@ -123,15 +123,15 @@ class Cursors final : public Tactic {
   }
 
  private:
-  [[nodiscard]] Cell cursor(Val cell) const {
-    return copies_ ? copies_->at(start_, cell) : Cell::at(tile_, cell);
+  [[nodiscard]] Reference cursor(IrValue cell) const {
+    return copies_ ? copies_->at(start_, cell) : Reference::at(tile_, cell);
   }
 
   Frame& frame_;
   SymbolId array_;
   Reduction reduction_;
   std::optional<Copies> copies_;
-  Val start_;
+  IrValue start_;
   SymbolId tile_ = SymbolId::none;
 };
 
@@ -152,42 +152,42 @@ bool has_shared_counters(const Analysis& analysis, SymbolId array) {
                                   std::ranges::all_of(effects.accesses, is_constant)));
 }
 
-Verdict ticket_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
-                        bool any_overlap) {
+Estimate ticket_obstacle(const Analysis& analysis, SymbolId array, const Layout& layout,
+                         bool any_overlap) {
   const ArrayEffects& effects = analysis.effects[array];
-  if (effects.used_old_value == Id::none) return Verdict::refused("no old value is used");
+  if (effects.used_old_value == Id::none) return Estimate::refused("no old value is used");
   if (effects.family != Family::sum || !is_integer(analysis.kernel[array].type.scalar))
-    return Verdict::refused("only integer sums give old values that can be reserved");
-  if (const Verdict obstacle = regrouping_obstacle(analysis, array, layout); !obstacle.is_legal())
+    return Estimate::refused("only integer sums give old values that can be reserved");
+  if (const Estimate obstacle = regrouping_obstacle(analysis, array, layout); !obstacle.is_legal())
     return obstacle;
   if (!layout.distinct || analysis.kernel[array].jagged)
-    return Verdict::refused("in this layout, cells cannot be told apart by number");
+    return Estimate::refused("in this layout, cells cannot be told apart by number");
   if (any_overlap)
-    return Verdict::refused("two arguments overlap, so what leads to the atomic could change");
+    return Estimate::refused("two arguments overlap, so what leads to the atomic could change");
   if (const Id culprit = analysis.uncountable[array]; culprit != Id::none) {
-    return Verdict::refused(
+    return Estimate::refused(
         "what leads to the atomic depends on written memory, so it cannot be counted ahead",
         culprit);
   }
   return {};
 }
 
-Verdict assess_tickets(const Case& subject) {
+Estimate assess_tickets(const ArrayInLaunch& subject) {
   const Analysis& analysis = subject.analysis;
-  const Verdict obstacle =
+  const Estimate obstacle =
       ticket_obstacle(analysis, subject.array, subject.layout, subject.any_overlap);
   if (!obstacle.is_legal()) return obstacle;
   const double counting = subject.workload.steps / 8;
   if (analysis.target.is_cpu() && has_shared_counters(analysis, subject.array))
-    return Verdict::costs(subject.updates() + counting);
+    return Estimate::costs(subject.updates() + counting);
 
   const auto bytes = analysis.target.is_cpu() ? Copies::bytes(subject) : 0;
-  if (!bytes) return Verdict::refused("the cursors would exceed the scratch budget");
+  if (!bytes) return Estimate::refused("the cursors would exceed the scratch budget");
   if (!analysis.target.is_cpu() && std::max<i64>(subject.cells(), 1) > subject.local_capacity)
-    return Verdict::refused("the array is too large for local memory");
+    return Estimate::refused("the array is too large for local memory");
   const double reserved =
       static_cast<double>(subject.cells()) * static_cast<double>(subject.workload.workers);
-  return Verdict::costs(2 * subject.updates() + counting + 12 * reserved, *bytes);
+  return Estimate::costs(2 * subject.updates() + counting + 12 * reserved, *bytes);
 }
 
 std::unique_ptr<Tactic> make_tickets(Frame& frame, const Workers& workers, SymbolId array) {

@@ -28,11 +28,12 @@ i64 tile_capacity(const Analysis& analysis, const Variant& variant, SymbolId arr
                                               : (room - small * small_tile_cells) / large;
 }
 
-Val local_passes(Frame& frame) {
-  std::optional<Val> most;
+IrValue local_passes(Frame& frame) {
+  std::optional<IrValue> most;
   for (const SymbolId id : frame.variant.arrays.keys()) {
     if (frame.variant.arrays[id].strategy != Strategy::local_copies) continue;
-    const Val passes = frame.cells(id).ceil_div(tile_capacity(frame.analysis, frame.variant, id));
+    const IrValue passes =
+        frame.cells(id).ceil_div(tile_capacity(frame.analysis, frame.variant, id));
     most = most && Id{*most} != Id{passes} ? most->at_least(passes) : passes;
   }
   return most.value();

@@ -18,6 +18,6 @@ inline bool has_tile(const Analysis& analysis, Strategy strategy) {
 i64 tile_capacity(const Analysis& analysis, const Variant& variant, SymbolId array);
 
 /// How many windows the largest array needs.
-Val local_passes(Frame& frame);
+IrValue local_passes(Frame& frame);
 
 }  // namespace fetchop

@@ -26,13 +26,13 @@ bool is_exempt(const Analysis& analysis, SymbolId array) {
 
 }  // namespace
 
-bool may_drift(const Analysis& analysis, const Workload& workload, SymbolId array) {
+bool may_drift(const Analysis& analysis, const LaunchSizes& workload, SymbolId array) {
   return analysis.is_narrow_sum(array) &&
          workload.arrays[array].most_operands >
              (is_short(analysis.kernel[array].type.scalar) ? 1 : max_f32_operands);
 }
 
-Summation choose_summation(const Case& subject, Strategy strategy) {
+Summation choose_summation(const ArrayInLaunch& subject, Strategy strategy) {
   const Analysis& analysis = subject.analysis;
   if (is_exempt(analysis, subject.array)) return Summation::plain;
   if (strategy == Strategy::registers)
@@ -50,7 +50,7 @@ Summation choose_summation(const Case& subject, Strategy strategy) {
   return operands > max_f32_operands ? Summation::spilled : Summation::plain;
 }
 
-Shadowing choose_wide_shadow(const Analysis& analysis, const Workload& workload, SymbolId array,
+Shadowing choose_wide_shadow(const Analysis& analysis, const LaunchSizes& workload, SymbolId array,
                              const Variant::Array& choice, i64 span) {
   if (is_exempt(analysis, array)) return Shadowing::none;
   // Copies are merged by index, so a cell that many indices name would be rounded for each.

@@ -8,14 +8,14 @@
 namespace fetchop {
 
 /// What the accumulators of `strategy` need.
-Summation choose_summation(const Case& subject, Strategy strategy);
+Summation choose_summation(const ArrayInLaunch& subject, Strategy strategy);
 
 /// The wider stand-in that the array needs under `strategy`, if its accumulators cannot do enough.
 /// `span` is the scalars of its buffer that it reaches.
-Shadowing choose_wide_shadow(const Analysis& analysis, const Workload& workload, SymbolId array,
+Shadowing choose_wide_shadow(const Analysis& analysis, const LaunchSizes& workload, SymbolId array,
                              const Variant::Array& choice, i64 span);
 
 /// Whether adding in the array's own type, one operand after another, may be too inaccurate.
-bool may_drift(const Analysis& analysis, const Workload& workload, SymbolId array);
+bool may_drift(const Analysis& analysis, const LaunchSizes& workload, SymbolId array);
 
 }  // namespace fetchop

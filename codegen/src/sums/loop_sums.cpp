@@ -4,8 +4,8 @@
 #include <map>
 
 #include "compensation.hpp"
-#include "fetchop/expr/analysis/barriers.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "fetchop/compiler/analysis/barriers.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 
 namespace fetchop {
 namespace {
@@ -70,10 +70,10 @@ class LoopSummer {
 
  private:
   struct Total {
-    Cell sum;
-    Cell excess;
+    Reference sum;
+    Reference excess;
     /// An index is checked only if the loop has used it.
-    Cell is_used;
+    Reference is_used;
   };
 
   [[nodiscard]] Id outermost_loop_with_one_cell(Id site) const {
@@ -101,8 +101,8 @@ class LoopSummer {
     if (loops_.contains(id)) {
       const Node atomic = rewriter.translated(id);
       const Total& total = totals_.at(id);
-      const Val operand = Val{ir, atomic[1]}.to(total.sum.type());
-      const Val added = atomic.atomic() == AtomicOp::sub ? operand.wrapping(Op::neg) : operand;
+      const IrValue operand = IrValue{ir, atomic[1]}.to(total.sum.type());
+      const IrValue added = atomic.atomic() == AtomicOp::sub ? operand.wrapping(Op::neg) : operand;
       if (is_wide_) total.sum.set(total.sum.get().wrapping(Op::add, added));
       if (!is_wide_) add_compensated(total.sum, total.excess, added);
       total.is_used.set(truth(ir, true));
@@ -112,11 +112,12 @@ class LoopSummer {
 
     for (const auto& [site, loop] : loops_) {
       if (loop != id) continue;
-      const Val nothing =
+      const IrValue nothing =
           constant(ir, identity_of(AtomicOp::add, is_wide_ ? Scalar::f64 : Scalar::f32));
-      totals_[site] = {Cell::variable(kernel_[kernel_.array_of(site)].name + "_total", nothing),
-                       is_wide_ ? Cell{} : Cell::variable("excess", nothing.like(0)),
-                       Cell::variable("has_added", truth(ir, false))};
+      totals_[site] = {
+          Reference::variable(kernel_[kernel_.array_of(site)].name + "_total", nothing),
+          is_wide_ ? Reference{} : Reference::variable("excess", nothing.like(0)),
+          Reference::variable("has_added", truth(ir, false))};
     }
     const Id image = rewriter.copy(id);
     for (const auto& entry : loops_) {
@@ -124,7 +125,7 @@ class LoopSummer {
       const Total& total = totals_.at(entry.first);
       ir.at(kernel_[entry.first].position);
       when(total.is_used.get(), [&] {
-        const Cell cell{ir, rewriter.copy(kernel_[entry.first][0])};
+        const Reference cell{ir, rewriter.copy(kernel_[entry.first][0])};
         cell.atomic(AtomicOp::add, {total.sum.get().to(cell.type())});
       });
     }

@@ -16,7 +16,7 @@ constexpr i64 max_slot_bytes = 16;
 /// The groups of a GPU spill to several entries of a cell, so that they seldom meet on one.
 i64 entries_a_cell(const Analysis& analysis) { return analysis.runs_in_chunks() ? 1 : 16; }
 
-/// Twice the entries that there can be. `Number` is an `i64` or a `Val`.
+/// Twice the entries that there can be. `Number` is an `i64` or a `IrValue`.
 template <class Number>
 Number slots_for(const Analysis& analysis, SymbolId array, Number cells, Number items,
                  Number in_loops, auto least) {
@@ -26,10 +26,10 @@ Number slots_for(const Analysis& analysis, SymbolId array, Number cells, Number 
 }
 
 Frame::Derived derive_slots(Frame& frame, SymbolId array) {
-  const Val cells = frame.cells(array).to(Scalar::i64);
-  const Val slots = slots_for(frame.analysis, array, cells, frame.items().to(Scalar::i64),
-                              cells.like(i64{1} << frame.variant.arrays[array].spill_bits),
-                              [](Val a, Val b) { return a.at_most(b); });
+  const IrValue cells = frame.cells(array).to(Scalar::i64);
+  const IrValue slots = slots_for(frame.analysis, array, cells, frame.items().to(Scalar::i64),
+                                  cells.like(i64{1} << frame.variant.arrays[array].spill_bits),
+                                  [](IrValue a, IrValue b) { return a.at_most(b); });
   return frame.derive(frame.name(array, "_spill_slots"), slots.to(frame.index_type()));
 }
 
@@ -48,7 +48,7 @@ SpillTable::SpillTable(Frame& frame, SymbolId array)
       sums_{frame.scratch(frame.name(array, "_spill_sums"), Scalar::f32, slots_.formula)},
       errors_{frame.scratch(frame.name(array, "_spill_errors"), Scalar::f32, slots_.formula)} {}
 
-int SpillTable::slot_bits(const Case& subject) {
+int SpillTable::slot_bits(const ArrayInLaunch& subject) {
   if (subject.analysis.updates_per_item(subject.array)) return 0;
   // Trips that had to be guessed may be many more.
   const double margin = subject.workload.predictable ? 2 : 8;
@@ -57,47 +57,49 @@ int SpillTable::slot_bits(const Case& subject) {
   return std::max(min_slot_bits, static_cast<int>(std::bit_width(slots)));
 }
 
-i64 SpillTable::bytes(const Case& subject) {
+i64 SpillTable::bytes(const ArrayInLaunch& subject) {
   return max_slot_bytes * slots_for(subject.analysis, subject.array, subject.cells(),
                                     subject.workload.items, i64{1} << slot_bits(subject),
                                     [](i64 a, i64 b) { return std::min(a, b); });
 }
 
 void SpillTable::clear(const Grid& grid) const {
-  const Val nothing = constant(frame_.ir(), identity_of(AtomicOp::add, Scalar::f32));
+  const IrValue nothing = constant(frame_.ir(), identity_of(AtomicOp::add, Scalar::f32));
   grid.sweep(
       std::array{slots_.value},
-      [&](std::span<const Val> slot) {
-        Cell::at(keys_, slot[0]).set(integer(frame_.ir(), 0, key_type(frame_)));
-        Cell::at(sums_, slot[0]).set(nothing);
-        Cell::at(errors_, slot[0]).set(nothing);
+      [&](std::span<const IrValue> slot) {
+        Reference::at(keys_, slot[0]).set(integer(frame_.ir(), 0, key_type(frame_)));
+        Reference::at(sums_, slot[0]).set(nothing);
+        Reference::at(errors_, slot[0]).set(nothing);
       },
       "slot");
 }
 
-void SpillTable::add(Val cell, Val group, const std::function<Val()>& take) const {
+void SpillTable::add(IrValue cell, IrValue group, const std::function<IrValue()>& take) const {
   IrBuilder& ir = cell.ir();
-  const Val slots = Val{ir, ir.parameter(slots_.symbol)}.to(Scalar::u32);
-  const Val key = (cell + 1).to(key_type(frame_));
-  const Val entry =
+  const IrValue slots = IrValue{ir, ir.parameter(slots_.symbol)}.to(Scalar::u32);
+  const IrValue key = (cell + 1).to(key_type(frame_));
+  const IrValue entry =
       cell.to(Scalar::u32)
           .wrapping(Op::mul, entries_a_cell(frame_.analysis))
           .wrapping(Op::add, group.to(Scalar::u32) & (entries_a_cell(frame_.analysis) - 1));
-  const Val home = entry.wrapping(Op::mul, 0x9e37'79b9).wrapping(Op::mul_hi, slots).named("home");
-  const Val probes = slots.like(max_probes);
+  const IrValue home =
+      entry.wrapping(Op::mul, 0x9e37'79b9).wrapping(Op::mul_hi, slots).named("home");
+  const IrValue probes = slots.like(max_probes);
   count(
       "probe", probes,
-      [&](Val probe) {
-        const Val slot = ((home + probe) % slots).named("slot");
-        const Val holder = Cell::at(keys_, slot).atomic(AtomicOp::cmpxchg, {key.like(0), key});
-        const Val was_free = holder.equals(0);
+      [&](IrValue probe) {
+        const IrValue slot = ((home + probe) % slots).named("slot");
+        const IrValue holder =
+            Reference::at(keys_, slot).atomic(AtomicOp::cmpxchg, {key.like(0), key});
+        const IrValue was_free = holder.equals(0);
         when(was_free | holder.equals(key), [&] {
-          const Val spilled = take().named("spilled");
-          const Val before = Cell::at(sums_, slot).atomic(AtomicOp::add, {spilled});
-          const Val error = rounding_error(before, spilled).named("error");
-          const Val is_finite = error.wrapping(Op::isfinite);
+          const IrValue spilled = take().named("spilled");
+          const IrValue before = Reference::at(sums_, slot).atomic(AtomicOp::add, {spilled});
+          const IrValue error = rounding_error(before, spilled).named("error");
+          const IrValue is_finite = error.wrapping(Op::isfinite);
           when(is_finite & error.differs(0),
-               [&] { Cell::at(errors_, slot).atomic(AtomicOp::add, {error}); });
+               [&] { Reference::at(errors_, slot).atomic(AtomicOp::add, {error}); });
           ir.jump(Op::break_);
         });
       },
@@ -107,11 +109,11 @@ void SpillTable::add(Val cell, Val group, const std::function<Val()>& take) cons
 void SpillTable::apply(const Grid& grid) const {
   grid.sweep(
       std::array{slots_.value},
-      [&](std::span<const Val> slot) {
-        const Val key = Cell::at(keys_, slot[0]).get();
+      [&](std::span<const IrValue> slot) {
+        const IrValue key = Reference::at(keys_, slot[0]).get();
         when(key.differs(0), [&] {
-          const Val sum = Cell::at(sums_, slot[0]).get();
-          const Val total = sum.wrapping(Op::add, Cell::at(errors_, slot[0]).get());
+          const IrValue sum = Reference::at(sums_, slot[0]).get();
+          const IrValue total = sum.wrapping(Op::add, Reference::at(errors_, slot[0]).get());
           frame_.cell_at(array_, key.to(frame_.index_type()) - 1).atomic(AtomicOp::add, {total});
         });
       },

@@ -15,17 +15,17 @@ class SpillTable {
   SpillTable(Frame& frame, SymbolId array);
 
   /// For `Variant::Array::spill_bits`.
-  static int slot_bits(const Case& subject);
+  static int slot_bits(const ArrayInLaunch& subject);
   /// The most scratch that the table takes.
-  static i64 bytes(const Case& subject);
+  static i64 bytes(const ArrayInLaunch& subject);
 
   [[nodiscard]] SymbolId array() const { return array_; }
-  [[nodiscard]] Val slots_on_host() const { return slots_.formula; }
+  [[nodiscard]] IrValue slots_on_host() const { return slots_.formula; }
 
   void clear(const Grid& grid) const;
   /// Moves what `take` returns to the entry of the cell with this number. If there is no room for
   /// one, `take` is not run. It may be emitted into any successor of the frame's stages.
-  void add(Val cell, Val group, const std::function<Val()>& take) const;
+  void add(IrValue cell, IrValue group, const std::function<IrValue()>& take) const;
   void apply(const Grid& grid) const;
 
  private:

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "fetchop/expr/rewriter.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 
 namespace fetchop {
 namespace {
@@ -88,9 +88,9 @@ class SpillInserter {
     Timing timing;
     /// One of the sites; all have the same accumulators.
     Id site;
-    Cell countdown{};
+    Reference countdown{};
     /// The number of the picked cell, or of the row's column 0.
-    Cell picked{};
+    Reference picked{};
   };
 
   [[nodiscard]] Id long_loop_around(Id id) const {
@@ -126,54 +126,55 @@ class SpillInserter {
   }
 
   /// From 0 up to, but without, `spill_interval`.
-  Val next_random() {
-    const Val state = random_.get().wrapping(Op::mul, 747'796'405).wrapping(Op::add, 2'891'336'453);
+  IrValue next_random() {
+    const IrValue state =
+        random_.get().wrapping(Op::mul, 747'796'405).wrapping(Op::add, 2'891'336'453);
     random_.set(state);
-    const Val mixed = (state ^ (state >> 16)).wrapping(Op::mul, 277'803'737);
+    const IrValue mixed = (state ^ (state >> 16)).wrapping(Op::mul, 277'803'737);
     return (mixed >> (32 - std::countr_zero(u64{spill_interval}))).to(Scalar::i32);
   }
 
   void start_samplers() {
-    const Val group{ir_, rewriter_[kernel_.axes[0]]};
-    const Val work_item = group * kernel_.lanes() + Val{ir_, rewriter_[kernel_.axes[1]]};
-    random_ = Cell::variable("random", work_item.to(Scalar::u32));
+    const IrValue group{ir_, rewriter_[kernel_.axes[0]]};
+    const IrValue work_item = group * kernel_.lanes() + IrValue{ir_, rewriter_[kernel_.axes[1]]};
+    random_ = Reference::variable("random", work_item.to(Scalar::u32));
     for (Sampler& sampler : samplers_) {
-      sampler.countdown = Cell::variable("countdown", next_random() + 1);
+      sampler.countdown = Reference::variable("countdown", next_random() + 1);
       if (sampler.timing == Timing::at_once) continue;
       const Scalar type = kernel_[kernel_[sampler.site][1]].type;
-      sampler.picked = Cell::variable("picked", integer(ir_, -1, type));
+      sampler.picked = Reference::variable("picked", integer(ir_, -1, type));
     }
   }
 
   /// The accumulator that a site like this one uses for the cell.
-  Cell accumulator(Id site, Val cell) {
+  Reference accumulator(Id site, IrValue cell) {
     const Node& address = kernel_[kernel_[site][0]];
     if (kernel_[address.symbol].role == Role::scratch)
-      return Cell::from(address.symbol, {ir_, rewriter_[address[1]]}, cell);
+      return Reference::from(address.symbol, {ir_, rewriter_[address[1]]}, cell);
     if (variant_.arrays[address.symbol].layout.is_contiguous())
-      return Cell::at(address.symbol, cell);
-    const std::vector<Val> indices = unravel(cell, extents_of(address.symbol, cell.type()));
+      return Reference::at(address.symbol, cell);
+    const std::vector<IrValue> indices = unravel(cell, extents_of(address.symbol, cell.type()));
     return {ir_, ir_.address(address.symbol, std::vector<Id>{indices.begin(), indices.end()})};
   }
 
-  std::vector<Val> extents_of(SymbolId array, Scalar type) {
-    std::vector<Val> extents;
+  std::vector<IrValue> extents_of(SymbolId array, Scalar type) {
+    std::vector<IrValue> extents;
     for (const Id extent : kernel_[array].extents)
-      extents.push_back(Val{ir_, rewriter_[extent]}.to(type));
+      extents.push_back(IrValue{ir_, rewriter_[extent]}.to(type));
     return extents;
   }
 
-  void spill(Id site, Val cell, const std::function<Cell()>& find_accumulator) {
+  void spill(Id site, IrValue cell, const std::function<Reference()>& find_accumulator) {
     const SymbolId array = kernel_[site].symbol;
     // Beyond the array lie spare cells, which take the updates that items leave out.
-    const Val cells = product(extents_of(array, cell.type()));
+    const IrValue cells = product(extents_of(array, cell.type()));
     when(cell.bits() < cells.bits(), [&] {
       const SpillTable& table = *std::ranges::find(tables_, array, &SpillTable::array);
       table.add(cell, {ir_, rewriter_[kernel_.axes[0]]}, [&] {
-        const Cell sum = find_accumulator();
-        const Val nothing = constant(ir_, identity_of(AtomicOp::add, Scalar::f32));
+        const Reference sum = find_accumulator();
+        const IrValue nothing = constant(ir_, identity_of(AtomicOp::add, Scalar::f32));
         if (is_atomic(site)) return sum.atomic(AtomicOp::xchg, {nothing});
-        const Val content = sum.get();
+        const IrValue content = sum.get();
         sum.set(nothing);
         return content;
       });
@@ -193,30 +194,31 @@ class SpillInserter {
   void note_update(Id site) {
     const std::size_t number = samplers_of_sites_.at(site);
     const Sampler& sampler = samplers_[number];
-    const Val cell{ir_, rewriter_[kernel_[site][1]]};
+    const IrValue cell{ir_, rewriter_[kernel_[site][1]]};
     if (sampler.timing == Timing::after_row)
-      return sampler.picked.set(cell - Val{ir_, rewriter_[rows_.at(number)]}.to(cell.type()));
+      return sampler.picked.set(cell - IrValue{ir_, rewriter_[rows_.at(number)]}.to(cell.type()));
     count_down(sampler);
     if (sampler.timing == Timing::next_trip) {
-      const Val is_picked = sampler.countdown.get().equals(0);
+      const IrValue is_picked = sampler.countdown.get().equals(0);
       return sampler.picked.set(is_picked.pick(cell, sampler.picked.get()));
     }
-    when_due(sampler,
-             [&] { spill(site, cell, [&] { return Cell{ir_, rewriter_[kernel_[site][0]]}; }); });
+    when_due(sampler, [&] {
+      spill(site, cell, [&] { return Reference{ir_, rewriter_[kernel_[site][0]]}; });
+    });
   }
 
   void drain(std::size_t number) {
     const Sampler& sampler = samplers_[number];
-    const auto spill_cell = [&](Val cell) {
+    const auto spill_cell = [&](IrValue cell) {
       spill(sampler.site, cell, [&] { return accumulator(sampler.site, cell); });
     };
     if (sampler.timing == Timing::next_trip)
       return when_due(sampler, [&] { spill_cell(sampler.picked.get()); });
     count_down(sampler);
     when_due(sampler, [&] {
-      const std::vector<Val> bounds = operands_of(ir_, rewriter_.translated(rows_.at(number)));
-      count("column", bounds[0], bounds[1], bounds[2], [&](Val column) {
-        const Val first = sampler.picked.get();
+      const std::vector<IrValue> bounds = operands_of(ir_, rewriter_.translated(rows_.at(number)));
+      count("column", bounds[0], bounds[1], bounds[2], [&](IrValue column) {
+        const IrValue first = sampler.picked.get();
         spill_cell(first + column.to(first.type()));
       });
     });
@@ -245,7 +247,7 @@ class SpillInserter {
   std::set<std::pair<Id, std::size_t>> drains_;
   /// For a sampler of rows, the loop along them.
   std::map<std::size_t, Id> rows_;
-  Cell random_;
+  Reference random_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "fetchop/expr/analysis/barriers.hpp"
+#include "fetchop/compiler/analysis/barriers.hpp"
 
 #include <algorithm>
 

@@ -6,14 +6,14 @@
 //
 // it is `p = 2u + colour`, `q = 2v + colour` and `p = q + 1`, which has no solution.
 
-#include "fetchop/expr/analysis/collisions.hpp"
+#include "fetchop/compiler/analysis/collisions.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <map>
 #include <unordered_map>
 
-#include "../value_key.hpp"
+#include "../ir/value_key.hpp"
 #include "integer_system.hpp"
 
 namespace fetchop {

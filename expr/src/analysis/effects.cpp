@@ -1,4 +1,4 @@
-#include "fetchop/expr/analysis/effects.hpp"
+#include "fetchop/compiler/analysis/effects.hpp"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "fetchop/expr/analysis/polynomial.hpp"
+#include "fetchop/compiler/analysis/polynomial.hpp"
 
 namespace fetchop {
 

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <set>
 
-#include "fetchop/expr/analysis/effects.hpp"
-#include "fetchop/expr/analysis/polynomial.hpp"
+#include "fetchop/compiler/analysis/effects.hpp"
+#include "fetchop/compiler/analysis/polynomial.hpp"
 
 namespace fetchop {
 namespace {

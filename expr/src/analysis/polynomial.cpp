@@ -1,8 +1,8 @@
-#include "fetchop/expr/analysis/polynomial.hpp"
+#include "fetchop/compiler/analysis/polynomial.hpp"
 
 #include <algorithm>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 
 namespace fetchop {
 namespace {

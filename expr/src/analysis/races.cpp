@@ -1,10 +1,10 @@
-#include "fetchop/expr/analysis/races.hpp"
+#include "fetchop/compiler/analysis/races.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "fetchop/expr/analysis/collisions.hpp"
+#include "fetchop/compiler/analysis/collisions.hpp"
 
 namespace fetchop {
 namespace {

@@ -1,9 +1,9 @@
-#include "fetchop/expr/analysis/ranges.hpp"
+#include "fetchop/compiler/analysis/ranges.hpp"
 
 #include <algorithm>
 #include <bit>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 
 namespace fetchop {
 namespace {

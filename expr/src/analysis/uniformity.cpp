@@ -1,4 +1,4 @@
-#include "fetchop/expr/analysis/uniformity.hpp"
+#include "fetchop/compiler/analysis/uniformity.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "fetchop/expr/listing.hpp"
+#include "fetchop/compiler/listing.hpp"
 
 #include <fmt/format.h>
 
@@ -192,7 +192,7 @@ std::string Listing::claim(std::string wanted) {
   return name;
 }
 
-std::string Listing::christen(Id id, std::string_view fallback) {
+std::string Listing::give_name(Id id, std::string_view fallback) {
   const u32 given = kernel_[id].name;
   std::string name = claim(given != 0 ? kernel_.names[given] : std::string{fallback});
   phrases_[id] = {name};
@@ -296,7 +296,7 @@ void Listing::print() {
       continue;
     }
     const Phrase value = spell(id);
-    define(id, christen(id, default_name(id)), value);
+    define(id, give_name(id, default_name(id)), value);
   }
 }
 

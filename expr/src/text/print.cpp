@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fetchop/expr/listing.hpp"
+#include "fetchop/compiler/listing.hpp"
 #include "fetchop/expr/text.hpp"
 
 namespace fetchop {
@@ -155,9 +155,9 @@ class FopPrinter final : public Listing {
       section = node.axis();
       const std::string bound = in_context(node[0]).within(Precedence::shift);
       text += fmt::format("{} < {}",
-                          christen(axis, section == Axis::item    ? "i"
-                                         : section == Axis::group ? "g"
-                                                                  : "lane"),
+                          give_name(axis, section == Axis::item    ? "i"
+                                          : section == Axis::group ? "g"
+                                                                   : "lane"),
                           bound);
     }
     open(text);
@@ -244,7 +244,7 @@ class FopPrinter final : public Listing {
   /// `let name = `, if the effect's result is wanted.
   std::string binding(Id effect) {
     return is_used(effect) || kernel()[effect].name != 0
-               ? fmt::format("let {} = ", christen(effect, "t"))
+               ? fmt::format("let {} = ", give_name(effect, "t"))
                : "";
   }
 
@@ -279,7 +279,7 @@ class FopPrinter final : public Listing {
       pending_ += " " + in_context(node[0]).text;
     }
     if (node.op == Op::update_end) return line(pending_ + ");");
-    pending_ += fmt::format(", {} =>", christen(id, node.op == Op::update ? "old" : "next"));
+    pending_ += fmt::format(", {} =>", give_name(id, node.op == Op::update ? "old" : "next"));
     in_braces_ = !is_silent(id);
     if (in_braces_) open(pending_);
   }
@@ -292,7 +292,7 @@ class FopPrinter final : public Listing {
             .text;
     const std::string step =
         kernel().integer(node[2]) == 1 ? "" : " step " + in_context(node[2]).text;
-    open(fmt::format("for {} in {}..{}{}", christen(id, "j"), begin, end, step));
+    open(fmt::format("for {} in {}..{}{}", give_name(id, "j"), begin, end, step));
     adopt_last_name();
   }
 
@@ -317,7 +317,7 @@ class FopPrinter final : public Listing {
         const std::string initial =
             (node[0] == Id::none ? untyped(Constant::zero(node.type)) : in_context(node[0])).text;
         return line(
-            fmt::format("var {}: {} = {};", christen(id, "v"), name_of(node.type), initial));
+            fmt::format("var {}: {} = {};", give_name(id, "v"), name_of(node.type), initial));
       }
       case Op::declare:
         names_[node.symbol] = claim(kernel()[node.symbol].name);
@@ -326,7 +326,7 @@ class FopPrinter final : public Listing {
                                 declarator(node.symbol)));
       case Op::barrier: return line("barrier;");
       case Op::for_: return print_for(id);
-      case Op::block: return open("block " + christen(id, "done"));
+      case Op::block: return open("block " + give_name(id, "done"));
       case Op::leave: return line(fmt::format("leave {};", phrase(node[0]).text));
       case Op::update:
       case Op::update_test:

@@ -13,13 +13,13 @@ void Translator::expect_arguments(Ref ref, std::size_t count) {
                                count == 1 ? "" : "s", given));
 }
 
-std::optional<Term> Translator::call(Ref ref, Wish wish) {
+std::optional<Term> Translator::call(Ref ref, TypeHint hint) {
   const Ref callee = tree_[ref][0];
   const std::string_view name = text(callee);
   const auto arguments = std::span{tree_[ref].children}.subspan(1);
   if (const auto found = functions_.find(name); found != functions_.end())
     return user_function(ref, found->second, arguments);
-  if (const auto op = function_named(name)) return operation(ref, *op, arguments, wish);
+  if (const auto op = function_named(name)) return operation(ref, *op, arguments, hint);
   if (const auto op = atomic_named(name)) return atomic(ref, *op, arguments);
   if (name == "atomic_update" || name == "atomic_if")
     return custom_atomic(ref, arguments, name == "atomic_if");
@@ -61,19 +61,19 @@ std::optional<Term> Translator::call(Ref ref, Wish wish) {
                             : term::compose(at(ref), *built, pieces);
 }
 
-Term Translator::operation(Ref ref, Op op, std::span<const Ref> arguments, Wish wish) {
+Term Translator::operation(Ref ref, Op op, std::span<const Ref> arguments, TypeHint hint) {
   const OpInfo& row = info(op);
   expect_arguments(ref, row.arity);
   if (row.signature != Signature::same && row.signature != Signature::choice &&
       row.signature != Signature::scaled)
-    wish.reset();
-  if (row.kinds == Kinds::floats && !(wish && is_float(*wish))) wish = Scalar::f32;
-  if (wish && !includes(row.kinds, *wish)) wish.reset();
-  const Scalar working = shared_type(typed_alike(op, arguments), wish);
+    hint.reset();
+  if (row.kinds == Kinds::floats && !(hint && is_float(*hint))) hint = Scalar::f32;
+  if (hint && !includes(row.kinds, *hint)) hint.reset();
+  const Scalar working = shared_type(typed_alike(op, arguments), hint);
   std::vector<Term> operands;
   for (const Ref argument : arguments) {
     const Scalar type = operand_type(op, operands.size(), working);
-    operands.push_back(value(argument, type == Scalar::none ? Wish{} : type));
+    operands.push_back(value(argument, type == Scalar::none ? TypeHint{} : type));
   }
   return term::apply(at(ref), op, operands);
 }

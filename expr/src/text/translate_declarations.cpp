@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "fetchop/expr/suggest.hpp"
+#include "fetchop/compiler/suggest.hpp"
 #include "translator.hpp"
 
 namespace fetchop::syntax {
@@ -213,14 +213,14 @@ Type Translator::type(Ref ref) {
                   text(ref)));
 }
 
-void Translator::bind(Ref name, Meaning meaning) {
+void Translator::bind(Ref name, Binding binding) {
   if (is_reserved_word(text(name)))
     at(name).refuse(fmt::format("'{}' is a reserved word; choose another name", text(name)));
-  if (!scopes_.back().emplace(text(name), meaning).second)
+  if (!scopes_.back().emplace(text(name), binding).second)
     at(name).refuse(fmt::format("'{}' is already declared in this block", text(name)));
 }
 
-const Translator::Meaning* Translator::find(std::string_view name) const {
+const Translator::Binding* Translator::find(std::string_view name) const {
   for (std::size_t level = scopes_.size(); level-- > 0;) {
     if (level < visible_from_ && level != 0) continue;
     if (const auto found = scopes_[level].find(name); found != scopes_[level].end())
@@ -229,8 +229,8 @@ const Translator::Meaning* Translator::find(std::string_view name) const {
   return nullptr;
 }
 
-const Translator::Meaning& Translator::lookup(Ref name) {
-  if (const Meaning* meaning = find(text(name))) return *meaning;
+const Translator::Binding& Translator::lookup(Ref name) {
+  if (const Binding* binding = find(text(name))) return *binding;
   std::vector<std::string_view> known;
   for (const Scope& scope : scopes_) {
     for (const auto& entry : scope) {

@@ -6,8 +6,8 @@
 
 namespace fetchop::syntax {
 
-Term Translator::value(Ref ref, Wish wish) {
-  const Term place = reference(ref, wish);
+Term Translator::value(Ref ref, TypeHint hint) {
+  const Term place = reference(ref, hint);
   const Term result = term::load(at(ref), place);
   const Kind kind = tree_[ref].kind;
   const bool is_leaf =
@@ -27,26 +27,26 @@ Id Translator::condition(Ref ref) {
   return term::scalar(at(ref), result, "a condition (any and all reduce a vector)");
 }
 
-Term Translator::reference(Ref ref, Wish wish) {
+Term Translator::reference(Ref ref, TypeHint hint) {
   const Descent descent{*this, ref};
   const Node& node = tree_[ref];
   if (!own_type(ref)) {
-    wish = shared_type({&ref, 1}, wish);
-    if (const auto exact = integer_literal(ref, *wish)) return *exact;
+    hint = shared_type({&ref, 1}, hint);
+    if (const auto exact = integer_literal(ref, *hint)) return *exact;
   }
   switch (node.kind) {
     case Kind::number:
-    case Kind::word: return named(ref, wish);
-    case Kind::prefix: return prefix(ref, wish);
-    case Kind::binary: return binary(ref, wish);
-    case Kind::conditional: return conditional(ref, wish);
+    case Kind::word: return named(ref, hint);
+    case Kind::prefix: return prefix(ref, hint);
+    case Kind::binary: return binary(ref, hint);
+    case Kind::conditional: return conditional(ref, hint);
     case Kind::subscript: return subscript(ref);
     case Kind::member: {
       const Term whole = reference(node[0]);
       return term::swizzle(at(node[1]), whole, text(node[1]));
     }
     case Kind::call:
-      if (const auto result = call(ref, wish)) return *result;
+      if (const auto result = call(ref, hint)) return *result;
       at(ref).refuse(fmt::format("'{}' returns no value", text(node[0])));
     case Kind::lambda:
       at(ref).refuse(
@@ -55,7 +55,7 @@ Term Translator::reference(Ref ref, Wish wish) {
   }
 }
 
-Term Translator::named(Ref ref, Wish wish) {
+Term Translator::named(Ref ref, TypeHint hint) {
   if (tree_[ref].kind == Kind::number || is_reserved_word(text(ref))) {
     const auto literal = Literal::parse(text(ref));
     if (!literal && tree_[ref].kind == Kind::word)
@@ -67,31 +67,31 @@ Term Translator::named(Ref ref, Wish wish) {
                       text(ref)));
     const bool is_truth = literal->value().type() == Scalar::boolean;
     return term::of(
-        ir_, at(ref).literal(*literal, is_truth ? Scalar::boolean : wish.value_or(Scalar::i32)));
+        ir_, at(ref).literal(*literal, is_truth ? Scalar::boolean : hint.value_or(Scalar::i32)));
   }
   if (array_named(ref))
     at(ref).refuse(fmt::format("'{0}' is an array; index it, as in {0}[i]", text(ref)));
-  const Meaning meaning = lookup(ref);
-  if (const auto* term = std::get_if<Term>(&meaning)) return *term;
-  if (const auto* definition = std::get_if<Definition>(&meaning))
-    return constant(definition->declaration, wish);
+  const Binding binding = lookup(ref);
+  if (const auto* term = std::get_if<Term>(&binding)) return *term;
+  if (const auto* definition = std::get_if<Definition>(&binding))
+    return constant(definition->declaration, hint);
   at(ref).refuse(
       fmt::format("'{}' is {}, not a value", text(ref),
-                  std::holds_alternative<Label>(meaning) ? "a block" : "an address for atomics"));
+                  std::holds_alternative<Label>(binding) ? "a block" : "an address for atomics"));
 }
 
-Term Translator::constant(Ref declaration, Wish wish) {
+Term Translator::constant(Ref declaration, TypeHint hint) {
   const Node& node = tree_[declaration];
   if (!tree_.has(node[4])) at(declaration).refuse("a constant needs a value");
   const Isolation isolation{*this};
-  return tree_.has(node[2]) ? value_as(node[4], type(node[2]), "the value") : value(node[4], wish);
+  return tree_.has(node[2]) ? value_as(node[4], type(node[2]), "the value") : value(node[4], hint);
 }
 
 /// A table joins the kernel when it is first used.
 std::optional<SymbolId> Translator::array_named(Ref ref) {
-  const Meaning* meaning = tree_[ref].kind == Kind::word ? find(text(ref)) : nullptr;
-  if (const auto* array = std::get_if<Array>(meaning)) return array->symbol;
-  const auto* definition = std::get_if<Definition>(meaning);
+  const Binding* binding = tree_[ref].kind == Kind::word ? find(text(ref)) : nullptr;
+  if (const auto* array = std::get_if<Array>(binding)) return array->symbol;
+  const auto* definition = std::get_if<Definition>(binding);
   if (definition == nullptr || !tree_.has(tree_[definition->declaration][3])) return std::nullopt;
   const Descent descent{*this, ref};
   const Ref declaration = definition->declaration;
@@ -106,7 +106,7 @@ std::optional<SymbolId> Translator::array_named(Ref ref) {
 std::vector<Id> Translator::indices(const Node& subscript) {
   std::vector<Id> ids;
   for (const Ref index : std::span{subscript.children}.subspan(1)) {
-    const Term result = value(index, has_float_literal(index) ? Wish{} : Scalar::i64);
+    const Term result = value(index, has_float_literal(index) ? TypeHint{} : Scalar::i64);
     ids.push_back(term::scalar(at(index), result, "an index"));
   }
   return ids;
@@ -123,19 +123,19 @@ Term Translator::subscript(Ref ref) {
   return term::entry(at(ref), whole, ids);
 }
 
-Term Translator::prefix(Ref ref, Wish wish) {
+Term Translator::prefix(Ref ref, TypeHint hint) {
   const std::string_view sign = text(tree_[ref][0]);
   if (sign == "&") at(ref).refuse("an address can only be given to an atomic, or named with 'let'");
-  const Term operand = value(tree_[ref][1], wish);
+  const Term operand = value(tree_[ref][1], hint);
   const auto operation = operator_spelled(sign, 1);
   return operation ? term::apply(at(ref), *operation, {operand}) : operand;
 }
 
-Term Translator::binary(Ref ref, Wish wish) {
+Term Translator::binary(Ref ref, TypeHint hint) {
   // Wishes go down the spine, and values come back up.
   struct Step {
     Ref ref;
-    Wish right_wish;
+    TypeHint right_wish;
   };
   std::vector<Step> steps;
   Ref left = ref;
@@ -144,13 +144,13 @@ Term Translator::binary(Ref ref, Wish wish) {
     if (link != ref && !own_type(link)) break;
     const auto operation = operator_spelled(text(node[1]), 2);
     const Signature signature = operation ? info(*operation).signature : Signature::choice;
-    if (signature == Signature::test || signature == Signature::choice) wish.reset();
+    if (signature == Signature::test || signature == Signature::choice) hint.reset();
     if (signature == Signature::test || signature == Signature::same)
-      wish = shared_type(std::array{node[0], node[2]}, wish);
-    steps.push_back({link, signature == Signature::counted ? Wish{} : wish});
+      hint = shared_type(std::array{node[0], node[2]}, hint);
+    steps.push_back({link, signature == Signature::counted ? TypeHint{} : hint});
     left = node[0];
   }
-  Term result = value(left, wish);
+  Term result = value(left, hint);
   std::ranges::reverse(steps);
   for (const Step& step : steps) {
     const Node& node = tree_[step.ref];
@@ -170,10 +170,10 @@ Term Translator::binary(Ref ref, Wish wish) {
   return result;
 }
 
-Term Translator::conditional(Ref ref, Wish wish) {
+Term Translator::conditional(Ref ref, TypeHint hint) {
   const Node& node = tree_[ref];
   const Term test = value(node[0]);
-  const Scalar type = shared_type(std::span{node.children}.subspan(1), wish);
+  const Scalar type = shared_type(std::span{node.children}.subspan(1), hint);
   return term::choose(
       at(ref), test, [&] { return value(node[1], type); }, [&] { return value(node[2], type); });
 }

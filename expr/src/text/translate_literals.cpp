@@ -57,14 +57,14 @@ std::span<const Ref> Translator::typed_alike(Op op, std::span<const Ref> argumen
   return second_differs ? arguments.first(1) : arguments.subspan(leading_operand(op));
 }
 
-Translator::Wish Translator::own_type(Ref ref) {
+Translator::TypeHint Translator::own_type(Ref ref) {
   if (const auto known = own_types_.find(ref); known != own_types_.end()) return known->second;
   const Descent descent{*this, ref};
   std::vector<Ref> pending{ref};
   while (tree_[pending.back()].kind == Kind::binary &&
          !own_types_.contains(tree_[pending.back()][0]))
     pending.push_back(tree_[pending.back()][0]);
-  Wish type;
+  TypeHint type;
   std::ranges::reverse(pending);
   for (const Ref link : pending) {
     type = own_type_uncached(link);
@@ -74,26 +74,26 @@ Translator::Wish Translator::own_type(Ref ref) {
   return type;
 }
 
-Translator::Wish Translator::first_own_type(std::span<const Ref> refs) {
+Translator::TypeHint Translator::first_own_type(std::span<const Ref> refs) {
   for (const Ref ref : refs) {
-    if (const Wish type = own_type(ref)) return type;
+    if (const TypeHint type = own_type(ref)) return type;
   }
   return {};
 }
 
 /// Errors are left to the translation, which has more to say.
-Translator::Wish Translator::own_type_uncached(Ref ref) {
+Translator::TypeHint Translator::own_type_uncached(Ref ref) {
   const Node& node = tree_[ref];
   const std::span children{node.children};
   switch (node.kind) {
     case Kind::word: {
       if (is_reserved_word(node.text))
-        return node.text == "true" || node.text == "false" ? Wish{Scalar::boolean} : Wish{};
+        return node.text == "true" || node.text == "false" ? TypeHint{Scalar::boolean} : TypeHint{};
       if (const auto array = array_named(ref)) return ir_.kernel()[*array].type.scalar;
-      const Meaning meaning = lookup(ref);
-      if (const auto* term = std::get_if<Term>(&meaning)) return term->type.scalar;
-      if (const auto* address = std::get_if<Pointer>(&meaning)) return address->place.type.scalar;
-      const auto* definition = std::get_if<Definition>(&meaning);
+      const Binding binding = lookup(ref);
+      if (const auto* term = std::get_if<Term>(&binding)) return term->type.scalar;
+      if (const auto* address = std::get_if<Pointer>(&binding)) return address->place.type.scalar;
+      const auto* definition = std::get_if<Definition>(&binding);
       if (definition == nullptr) return {};
       const Node& declaration = tree_[definition->declaration];
       const Isolation isolation{*this};
@@ -116,26 +116,26 @@ Translator::Wish Translator::own_type_uncached(Ref ref) {
   }
 }
 
-Translator::Wish Translator::result_of_call(Ref ref) {
+Translator::TypeHint Translator::result_of_call(Ref ref) {
   const std::string_view name = text(tree_[ref][0]);
   const auto arguments = std::span{tree_[ref].children}.subspan(1);
   if (const auto found = functions_.find(name); found != functions_.end()) {
     const Ref result = tree_[found->second][2];
-    return tree_.has(result) ? Wish{type(result).scalar} : Wish{};
+    return tree_.has(result) ? TypeHint{type(result).scalar} : TypeHint{};
   }
   if (const auto op = function_named(name)) {
     const Signature signature = info(*op).signature;
     if (signature == Signature::test || signature == Signature::exponent)
       return result_type(*op, Scalar::f32);
-    const Wish working = first_own_type(typed_alike(*op, arguments));
-    return working ? Wish{result_type(*op, *working)} : Wish{};
+    const TypeHint working = first_own_type(typed_alike(*op, arguments));
+    return working ? TypeHint{result_type(*op, *working)} : TypeHint{};
   }
   if (name == "len") return Scalar::i64;
   if (name == "atomic_if") return Scalar::boolean;
-  if (name.starts_with("atomic_")) return arguments.empty() ? Wish{} : own_type(arguments[0]);
+  if (name.starts_with("atomic_")) return arguments.empty() ? TypeHint{} : own_type(arguments[0]);
   if (name.starts_with("as_")) return scalar_named(name.substr(3));
   const auto built = type_if_any(tree_[ref][0]);
-  return built ? Wish{built->scalar} : Wish{};
+  return built ? TypeHint{built->scalar} : TypeHint{};
 }
 
 /// Looks only at the parts that adapt, and so not at conditions or shift counts.
@@ -176,9 +176,9 @@ Ref Translator::constant_named(Ref ref) const {
              : tree_[definition->declaration][value_part];
 }
 
-Scalar Translator::shared_type(std::span<const Ref> refs, Wish wish) {
-  if (const Wish own = first_own_type(refs)) return *own;
-  if (wish && *wish != Scalar::boolean) return *wish;
+Scalar Translator::shared_type(std::span<const Ref> refs, TypeHint hint) {
+  if (const TypeHint own = first_own_type(refs)) return *own;
+  if (hint && *hint != Scalar::boolean) return *hint;
   return std::ranges::any_of(refs, [this](Ref ref) { return has_float_literal(ref); })
              ? Scalar::f32
              : Scalar::i32;

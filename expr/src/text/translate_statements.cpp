@@ -67,7 +67,7 @@ void Translator::assignment(const Node& node) {
     place = term::entry(at(node[0]), place, std::exchange(component, {}));
 
   const bool counts = operation == Op::shl || operation == Op::shr;
-  Term operand = value(node[2], counts ? Wish{} : place.type.scalar);
+  Term operand = value(node[2], counts ? TypeHint{} : place.type.scalar);
   at(node[0]);
   if (!component.empty()) {
     if (operation)

@@ -18,7 +18,7 @@ class Translator {
 
  private:
   /// The type that the context offers to literals.
-  using Wish = std::optional<Scalar>;
+  using TypeHint = std::optional<Scalar>;
 
   // What a name can stand for.
   struct Array {
@@ -34,8 +34,8 @@ class Translator {
   struct Definition {
     Ref declaration;
   };
-  using Meaning = std::variant<Term, Array, Pointer, Label, Definition>;
-  using Scope = std::unordered_map<std::string_view, Meaning>;
+  using Binding = std::variant<Term, Array, Pointer, Label, Definition>;
+  using Scope = std::unordered_map<std::string_view, Binding>;
 
   /// A function or lambda that is being inlined.
   struct Call {
@@ -59,9 +59,9 @@ class Translator {
   Id size(Ref expression);
   Type type(Ref ref);
   std::optional<Type> type_if_any(Ref ref);
-  void bind(Ref name, Meaning meaning);
-  const Meaning& lookup(Ref name);
-  [[nodiscard]] const Meaning* find(std::string_view name) const;
+  void bind(Ref name, Binding binding);
+  const Binding& lookup(Ref name);
+  [[nodiscard]] const Binding* find(std::string_view name) const;
   [[noreturn]] void refuse_unknown(Ref name, std::string_view what,
                                    std::span<const std::string_view> known);
 
@@ -78,23 +78,23 @@ class Translator {
   [[nodiscard]] bool always_returns(Ref ref) const;
 
   // Expressions: translate_expressions.cpp.
-  Term value(Ref ref, Wish wish = {});
+  Term value(Ref ref, TypeHint hint = {});
   Term value_as(Ref ref, Type type, std::string_view what);
   Id condition(Ref ref);
   /// A place where the expression names one, else its value.
-  Term reference(Ref ref, Wish wish = {});
-  Term named(Ref ref, Wish wish);
+  Term reference(Ref ref, TypeHint hint = {});
+  Term named(Ref ref, TypeHint hint);
   Term subscript(Ref ref);
-  Term prefix(Ref ref, Wish wish);
-  Term binary(Ref ref, Wish wish);
-  Term conditional(Ref ref, Wish wish);
+  Term prefix(Ref ref, TypeHint hint);
+  Term binary(Ref ref, TypeHint hint);
+  Term conditional(Ref ref, TypeHint hint);
   std::vector<Id> indices(const Node& subscript);
   std::optional<SymbolId> array_named(Ref ref);
-  Term constant(Ref declaration, Wish wish);
+  Term constant(Ref declaration, TypeHint hint);
 
   // Calls: translate_calls.cpp.
-  std::optional<Term> call(Ref ref, Wish wish);
-  Term operation(Ref ref, Op op, std::span<const Ref> arguments, Wish wish);
+  std::optional<Term> call(Ref ref, TypeHint hint);
+  Term operation(Ref ref, Op op, std::span<const Ref> arguments, TypeHint hint);
   Term atomic(Ref ref, AtomicOp op, std::span<const Ref> arguments);
   Term custom_atomic(Ref ref, std::span<const Ref> arguments, bool tested);
   std::optional<Term> racing_access(Ref ref, std::span<const Ref> arguments, bool stores);
@@ -105,16 +105,16 @@ class Translator {
 
   // Literals: translate_literals.cpp.
   /// The type that an expression has whatever its context; empty where it adapts.
-  Wish own_type(Ref ref);
-  Wish own_type_uncached(Ref ref);
-  Wish first_own_type(std::span<const Ref> refs);
-  Wish result_of_call(Ref ref);
+  TypeHint own_type(Ref ref);
+  TypeHint own_type_uncached(Ref ref);
+  TypeHint first_own_type(std::span<const Ref> refs);
+  TypeHint result_of_call(Ref ref);
   /// The arguments that have the type that `op` works in.
   static std::span<const Ref> typed_alike(Op op, std::span<const Ref> arguments);
   /// The value of the untyped constant that `ref` names, or `none`.
   [[nodiscard]] Ref constant_named(Ref ref) const;
-  /// The type for operands that share one: their own, else the wish, else `i32` or `f32`.
-  Scalar shared_type(std::span<const Ref> refs, Wish wish);
+  /// The type for operands that share one: their own, else the type hint, else `i32` or `f32`.
+  Scalar shared_type(std::span<const Ref> refs, TypeHint hint);
   bool has_float_literal(Ref ref);
   /// The value of an expression of integer literals, which must fit `type`.
   std::optional<Term> integer_literal(Ref root, Scalar type);
@@ -133,7 +133,7 @@ class Translator {
   std::vector<Scope> scopes_{1};
   std::size_t visible_from_ = 0;
   std::vector<Call> calls_;
-  std::unordered_map<Ref, Wish> own_types_;
+  std::unordered_map<Ref, TypeHint> own_types_;
   /// In extents and bounds, integers of every type count as `i64`.
   bool widens_ = false;
   std::size_t depth_ = 0;

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/parameters.hpp"
+#include "fetchop/compiler/parameters.hpp"
 
 namespace fetchop::detail {
 namespace {
@@ -110,7 +110,7 @@ class Fuser {
     const KernelData& kernel = member.kernel;
     for (const SymbolId id : kernel.symbols.keys()) {
       const Symbol& own = kernel[id];
-      if (own.is_array_parameter()) member.symbols[id] = member.node.meaning_of(id).array;
+      if (own.is_array_parameter()) member.symbols[id] = member.node.binding_of(id).array;
       if (own.is_bindable()) continue;
       at(member, own.position);
       const SymbolId declared = ir_.add_symbol(own.name, own.role, own.type);
@@ -127,7 +127,7 @@ class Fuser {
     member.prelude_in_use = member.images;
     member.sees_lengths = false;
     const auto has_length = [](const auto& entry) { return !entry.second.lengths.empty(); };
-    if (std::ranges::any_of(*member.node.meanings, has_length)) copy(member, kernel.prelude());
+    if (std::ranges::any_of(*member.node.bindings, has_length)) copy(member, kernel.prelude());
     for (const auto& [array, lengths] : member.node.partial_inputs) {
       for (const std::optional<SymbolId> count : lengths) {
         if (count) length(*count);
@@ -165,9 +165,9 @@ class Fuser {
   }
 
   Id scalar(const Copy& member, const Node& parameter) {
-    const Meaning& meaning = member.node.meaning_of(parameter.symbol);
-    Id value = meaning.values[parameter.detail];
-    for (const SymbolId count : meaning.lengths)
+    const NameBinding& binding = member.node.binding_of(parameter.symbol);
+    Id value = binding.values[parameter.detail];
+    for (const SymbolId count : binding.lengths)
       value = member.sees_lengths ? ir_.apply(Op::min, {length(count), value}) : value;
     return value;
   }
@@ -234,9 +234,9 @@ class Fuser {
 };
 
 /// A library can be given only what the host has as it stands.
-std::optional<Step::Operand> operand_for(const KernelData& graph, const Meaning& meaning) {
-  if (meaning.array != SymbolId::none) return graph[meaning.array].name;
-  const Node& value = graph[meaning.values.front()];
+std::optional<Step::Operand> operand_for(const KernelData& graph, const NameBinding& binding) {
+  if (binding.array != SymbolId::none) return graph[binding.array].name;
+  const Node& value = graph[binding.values.front()];
   if (value.op == Op::constant) return Argument{std::vector{Literal{value.constant()}}};
   if (value.op == Op::parameter && graph[value.symbol].type.rank() == 0)
     return graph[value.symbol].name;
@@ -259,7 +259,7 @@ Step fuse_group(const GraphState& graph, const Group& group, const std::string& 
   for (const Step::Operand& operand : first.step.operands) {
     const auto* const own = std::get_if<std::string>(&operand);
     const auto given =
-        own != nullptr ? operand_for(graph.ir->kernel(), first.meanings->at(*own)) : operand;
+        own != nullptr ? operand_for(graph.ir->kernel(), first.bindings->at(*own)) : operand;
     if (given) step.operands.push_back(*given);
     if (!given) step.routine.reset();
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/parameters.hpp"
+#include "fetchop/compiler/parameters.hpp"
 #include "fusion.hpp"
 
 namespace fetchop {

@@ -46,8 +46,8 @@ bool stays_small(const GraphState& graph, const Group& group) {
   std::size_t nodes = 0;
   for (const GraphNode* node : group) {
     nodes += node->step.kernel->nodes.size();
-    for (const auto& [name, meaning] : *node->meanings)
-      scalars.insert(meaning.values.begin(), meaning.values.end());
+    for (const auto& [name, binding] : *node->bindings)
+      scalars.insert(binding.values.begin(), binding.values.end());
     for (const auto& [array, use] : node->uses) {
       const std::size_t layout =
           graph.is_port(array) ? 1 + 4 * graph.ir->kernel()[array].rank() : 0;

@@ -1,4 +1,4 @@
-// Adding an operator: its names get their meanings, and its sizes are checked against the graph's.
+// Adding an operator: its names get their bindings, and its sizes are checked against the graph's.
 
 #include "state.hpp"
 
@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/analysis/polynomial.hpp"
-#include "fetchop/expr/parameters.hpp"
-#include "fetchop/expr/rewriter.hpp"
+#include "fetchop/compiler/analysis/polynomial.hpp"
+#include "fetchop/compiler/parameters.hpp"
+#include "fetchop/compiler/rewriter.hpp"
 #include "fetchop/expr/text.hpp"
 
 namespace fetchop::detail {
@@ -128,15 +128,15 @@ class Instance {
     for (std::size_t at = 0; at < port.rank(); ++at) {
       const Node& extent = signature_[port.extents[at]];
       if (extent.op != Op::parameter || signature_[extent.symbol].role != Role::extent) continue;
-      Meaning& meaning = (*meanings_)[signature_[extent.symbol].name];
-      if (meaning.values.empty()) meaning.values = {given.extents[at]};
+      NameBinding& binding = (*meanings_)[signature_[extent.symbol].name];
+      if (binding.values.empty()) binding.values = {given.extents[at]};
       const auto lengths = graph_.lengths.find(array);
       if (lengths != graph_.lengths.end() && lengths->second[at])
-        meaning.lengths.insert(*lengths->second[at]);
+        binding.lengths.insert(*lengths->second[at]);
     }
   }
 
-  /// Returns whether an extent such as `n + 1` has given `n` its meaning.
+  /// Returns whether an extent such as `n + 1` has given `n` its binding.
   bool solve_for_extents(const PerSymbol<const Feed*>& matched) {
     const auto is_known = [this](SymbolId id) { return meanings_->contains(signature_[id].name); };
     for (const SymbolId id : signature_.symbols.keys()) {
@@ -202,7 +202,7 @@ class Instance {
     const Kernel kernel = with_tight_parameters(ir.finish_as_source("length"));
 
     const Symbol& own = (*kernel)[parameter_named(*kernel, free_name(signature_, "length"))];
-    const auto shared = std::exchange(meanings_, std::make_shared<Meanings>(*meanings_));
+    const auto shared = std::exchange(meanings_, std::make_shared<NameBindings>(*meanings_));
     const SymbolId array = make_array(*kernel, own);
     graph_.nodes.push_back(node_for({kernel, Ordering::as_launched, {"length"}}));
     meanings_ = shared;
@@ -267,8 +267,8 @@ class Instance {
   /// The node must come after whatever gives it a length. A library would not know of one.
   void read_lengths(GraphNode& node) const {
     std::set<SymbolId> lengths;
-    for (const auto& [name, meaning] : *meanings_)
-      lengths.insert(meaning.lengths.begin(), meaning.lengths.end());
+    for (const auto& [name, binding] : *meanings_)
+      lengths.insert(binding.lengths.begin(), binding.lengths.end());
     for (const auto& [array, use] : node.uses) {
       const auto known = graph_.lengths.find(array);
       for (std::size_t at = 0; known != graph_.lengths.end() && at < max_rank; ++at) {
@@ -288,7 +288,7 @@ class Instance {
     for (const SymbolId id : kernel.symbols.keys()) {
       const Symbol& own = kernel[id];
       if (!own.is_array_parameter()) continue;
-      GraphNode::Use& use = node.uses[node.meaning_of(id).array];
+      GraphNode::Use& use = node.uses[node.binding_of(id).array];
       use.writes = own.role == Role::out || effects[id].is_written();
       use.is_elementwise = use.is_elementwise && is_elementwise(kernel, own, effects[id]);
       if (own.role == Role::out) use.made = &own;
@@ -309,7 +309,7 @@ class Instance {
   IrBuilder& ir_;
   const Definition& definition_;
   const KernelData& signature_;
-  std::shared_ptr<Meanings> meanings_ = std::make_shared<Meanings>();
+  std::shared_ptr<NameBindings> meanings_ = std::make_shared<NameBindings>();
 };
 
 }  // namespace

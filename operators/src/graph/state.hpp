@@ -3,20 +3,20 @@
 #include <set>
 
 #include "definition.hpp"
-#include "fetchop/expr/analysis/effects.hpp"
+#include "fetchop/compiler/analysis/effects.hpp"
 #include "fetchop/operators/graph.hpp"
 
 namespace fetchop::detail {
 
 /// What one of an operator's names stands for in a graph.
-struct Meaning {
+struct NameBinding {
   SymbolId array = SymbolId::none;
   /// The components of a scalar, or an extent.
   std::vector<Id> values{};
   /// For an extent: arrays of one integer, the least of which is the part of it that is in use.
   std::set<SymbolId> lengths{};
 };
-using Meanings = std::map<std::string, Meaning>;
+using NameBindings = std::map<std::string, NameBinding>;
 
 /// One step of an operator that has been added.
 struct GraphNode {
@@ -30,7 +30,7 @@ struct GraphNode {
   };
 
   Step step;
-  std::shared_ptr<const Meanings> meanings;
+  std::shared_ptr<const NameBindings> bindings;
   /// Where it was added, which stands for the lines that a ready-made operator lacks.
   Position added_at;
   std::map<SymbolId, Use> uses{};
@@ -42,8 +42,8 @@ struct GraphNode {
   /// It takes tickets, or loads from an array that it writes.
   bool reads_its_writes = false;
 
-  [[nodiscard]] const Meaning& meaning_of(SymbolId own) const {
-    return meanings->at((*step.kernel)[own].name);
+  [[nodiscard]] const NameBinding& binding_of(SymbolId own) const {
+    return bindings->at((*step.kernel)[own].name);
   }
 };
 

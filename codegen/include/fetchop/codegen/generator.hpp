@@ -7,12 +7,12 @@
 #include "fetchop/codegen/options.hpp"
 #include "fetchop/codegen/plan.hpp"
 #include "fetchop/codegen/target.hpp"
-#include "fetchop/expr/analysis/effects.hpp"
+#include "fetchop/compiler/analysis/effects.hpp"
 
 namespace fetchop {
 
 /// The arguments of one launch, as far as the choice of code depends on them.
-struct Situation {
+struct LaunchArguments {
   /// The extents and scalars, by `Symbol::slot`.
   std::vector<Constant> scalars;
   PerSymbol<Layout> layouts;
@@ -87,13 +87,13 @@ class Generator {
 
   /// Throws an `ArgumentError` for an extent or bound that is negative or too large, and a
   /// `KernelError` for a dependence on order that the options rule out.
-  [[nodiscard]] Variant choose(const Situation& situation) const;
+  [[nodiscard]] Variant choose(const LaunchArguments& situation) const;
   /// Throws a `CapabilityError` if the target cannot run the kernel.
   [[nodiscard]] Plan plan(const Variant& variant) const;
   /// Throws what `plan` would for a missing extension or too little memory, and generates nothing.
   void require_capabilities(const Variant& variant) const;
   /// For each atomic: its strategy, why, and what stood in the way of a faster one.
-  [[nodiscard]] std::string explain(const Situation& situation) const;
+  [[nodiscard]] std::string explain(const LaunchArguments& situation) const;
 
  private:
   std::shared_ptr<const Forms> forms_;

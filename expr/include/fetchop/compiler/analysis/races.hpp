@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fetchop/expr/analysis/effects.hpp"
+#include "fetchop/compiler/analysis/effects.hpp"
 
 namespace fetchop {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "fetchop/expr/analysis/ranges.hpp"
+#include "fetchop/compiler/analysis/ranges.hpp"
 
 namespace fetchop {
 

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "fetchop/expr/analysis/barriers.hpp"
-#include "fetchop/expr/analysis/ranges.hpp"
-#include "fetchop/expr/analysis/uniformity.hpp"
+#include "fetchop/compiler/analysis/barriers.hpp"
+#include "fetchop/compiler/analysis/ranges.hpp"
+#include "fetchop/compiler/analysis/uniformity.hpp"
 
 namespace fetchop {
 

@@ -1,4 +1,4 @@
-#include "fetchop/expr/cellwise.hpp"
+#include "fetchop/compiler/cellwise.hpp"
 
 namespace fetchop {
 

@@ -64,7 +64,7 @@ class Listing {
   /// A name that is free until the current scope closes.
   std::string claim(std::string wanted);
   /// Claims a name for a node, and makes it the node's phrase.
-  std::string christen(Id id, std::string_view fallback);
+  std::string give_name(Id id, std::string_view fallback);
   /// Moves the name claimed last into the scope that has just opened, as for a loop's counter.
   void adopt_last_name();
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "emit/ir_value.hpp"
 #include "fetchop/codegen/plan.hpp"
-#include "val.hpp"
 
 namespace fetchop {
 
@@ -17,8 +17,8 @@ struct CheckSubject {
 };
 
 /// Faults unless `condition` holds.
-void check(Val condition, CheckSubject subject, Val index, Val extent);
+void check(IrValue condition, CheckSubject subject, IrValue index, IrValue extent);
 /// Faults unless `0 <= index < extent`. With `narrow`, the extent is known to fit `i32`.
-void check_index(Val index, Val extent, CheckSubject subject, bool narrow);
+void check_index(IrValue index, IrValue extent, CheckSubject subject, bool narrow);
 
 }  // namespace fetchop

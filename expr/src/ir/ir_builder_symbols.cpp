@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 #include "fetchop/expr/ir_builder.hpp"
 
 namespace fetchop {

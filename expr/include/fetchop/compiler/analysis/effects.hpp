@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "fetchop/expr/analysis/ranges.hpp"
+#include "fetchop/compiler/analysis/ranges.hpp"
 
 namespace fetchop {
 

@@ -1,7 +1,7 @@
 #include "whole_kernel_rules.hpp"
 
-#include "fetchop/expr/analysis/races.hpp"
-#include "fetchop/expr/analysis/uniformity.hpp"
+#include "fetchop/compiler/analysis/races.hpp"
+#include "fetchop/compiler/analysis/uniformity.hpp"
 
 namespace fetchop {
 namespace {

@@ -1,4 +1,4 @@
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 
 #include <fmt/format.h>
 

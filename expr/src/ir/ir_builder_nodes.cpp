@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "compact.hpp"
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 #include "fetchop/expr/ir_builder.hpp"
 #include "value_key.hpp"
 #include "whole_kernel_rules.hpp"

@@ -1,4 +1,4 @@
-#include "fetchop/expr/parameters.hpp"
+#include "fetchop/compiler/parameters.hpp"
 
 namespace fetchop {
 

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
+#include "fetchop/compiler/suggest.hpp"
 #include "fetchop/expr/exact.hpp"
-#include "fetchop/expr/suggest.hpp"
 
 namespace fetchop {
 namespace {

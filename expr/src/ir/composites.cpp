@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 
 namespace fetchop::term {
 namespace {

@@ -1,4 +1,4 @@
-#include "fetchop/expr/suggest.hpp"
+#include "fetchop/compiler/suggest.hpp"
 
 #include <fmt/format.h>
 

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <limits>
 
-#include "fetchop/expr/evaluate.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 
 namespace fetchop {
 namespace {

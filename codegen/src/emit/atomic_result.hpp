@@ -1,10 +1,10 @@
 #pragma once
 
-#include "val.hpp"
+#include "emit/ir_value.hpp"
 
 namespace fetchop {
 
 /// What an atomic leaves in a cell that held `old`.
-Val new_content(AtomicOp op, Val old, std::span<const Val> values);
+IrValue new_content(AtomicOp op, IrValue old, std::span<const IrValue> values);
 
 }  // namespace fetchop

@@ -1,8 +1,8 @@
-#include "val.hpp"
+#include "emit/ir_value.hpp"
 
 namespace fetchop {
 
-Val Val::operator!() const {
+IrValue IrValue::operator!() const {
   Node node = ir_->kernel()[id_];
   if (node.op == Op::logical_not) return {*ir_, node[0]};
   constexpr std::array opposites{std::pair{Op::eq, Op::ne}, std::pair{Op::lt, Op::ge},
@@ -15,30 +15,30 @@ Val Val::operator!() const {
   return wrapping(Op::logical_not);
 }
 
-Cell Cell::variable(std::string_view name, Val initial) {
+Reference Reference::variable(std::string_view name, IrValue initial) {
   IrBuilder& ir = initial.ir();
   return {ir, ir.name(ir.variable(initial), name)};
 }
 
-Cell Cell::at(SymbolId array, Val index, std::optional<Scalar> as) {
+Reference Reference::at(SymbolId array, IrValue index, std::optional<Scalar> as) {
   IrBuilder& ir = index.ir();
   Node address = Node::make(Op::address, as.value_or(ir.kernel()[array].type.scalar), {index});
   address.symbol = array;
   return {ir, ir.append(address)};
 }
 
-Cell Cell::from(SymbolId scratch, Val start, Val index) {
+Reference Reference::from(SymbolId scratch, IrValue start, IrValue index) {
   IrBuilder& ir = index.ir();
   Node address = Node::make(Op::address, ir.kernel()[scratch].type.scalar, {index, start});
   address.symbol = scratch;
   return {ir, ir.append(address)};
 }
 
-Val Cell::get() const {
+IrValue Reference::get() const {
   return {*ir_, ir_->kernel()[place_].op == Op::variable ? ir_->read(place_) : ir_->load(place_)};
 }
 
-void Cell::set(Val value) const {
+void Reference::set(IrValue value) const {
   if (ir_->kernel()[place_].op == Op::variable) {
     ir_->assign(place_, value);
   } else {
@@ -46,7 +46,7 @@ void Cell::set(Val value) const {
   }
 }
 
-void when(Val condition, const std::function<void()>& then,
+void when(IrValue condition, const std::function<void()>& then,
           const std::function<void()>& otherwise) {
   IrBuilder& ir = condition.ir();
   if (const Node& test = ir.kernel()[condition]; test.op == Op::constant) {
@@ -62,41 +62,41 @@ void when(Val condition, const std::function<void()>& then,
   ir.end();
 }
 
-void count(std::string_view name, Val begin, Val end, Val step,
-           const std::function<void(Val)>& body, Hint hint) {
+void count(std::string_view name, IrValue begin, IrValue end, IrValue step,
+           const std::function<void(IrValue)>& body, Hint hint) {
   IrBuilder& ir = end.ir();
-  body(Val{ir, ir.begin_for(begin, end, step, hint)}.named(name));
+  body(IrValue{ir, ir.begin_for(begin, end, step, hint)}.named(name));
   ir.end();
 }
 
-Val trips_of(std::span<const Val> bounds) {
+IrValue trips_of(std::span<const IrValue> bounds) {
   const Scalar type = unsigned_of(promoted(bounds[0].type()));
-  const Val upwards = bounds[2] > 0;
-  const Val low = upwards.pick(bounds[0], bounds[1]);
-  const Val high = upwards.pick(bounds[1], bounds[0]);
-  const Val step = bounds[2].to(type);
-  const Val stride = upwards.pick(step, step.wrapping(Op::neg));
-  const Val top = high.to(type);
-  const Val later_trips = top.wrapping(Op::sub, low.to(type)).wrapping(Op::sub, 1) / stride;
-  const Val any = low < high;
+  const IrValue upwards = bounds[2] > 0;
+  const IrValue low = upwards.pick(bounds[0], bounds[1]);
+  const IrValue high = upwards.pick(bounds[1], bounds[0]);
+  const IrValue step = bounds[2].to(type);
+  const IrValue stride = upwards.pick(step, step.wrapping(Op::neg));
+  const IrValue top = high.to(type);
+  const IrValue later_trips = top.wrapping(Op::sub, low.to(type)).wrapping(Op::sub, 1) / stride;
+  const IrValue any = low < high;
   return any.pick(later_trips.wrapping(Op::add, 1), 0);
 }
 
-Val counter_at(std::span<const Val> bounds, Val trips) {
+IrValue counter_at(std::span<const IrValue> bounds, IrValue trips) {
   const Scalar type = unsigned_of(promoted(bounds[0].type()));
-  const Val taken = trips.to(type);
-  const Val distance = taken.wrapping(Op::mul, bounds[2].to(type));
+  const IrValue taken = trips.to(type);
+  const IrValue distance = taken.wrapping(Op::mul, bounds[2].to(type));
   return bounds[0].to(type).wrapping(Op::add, distance).to(bounds[0].type());
 }
 
-std::vector<Val> operands_of(IrBuilder& ir, const Node& node, std::size_t first) {
-  std::vector<Val> operands;
+std::vector<IrValue> operands_of(IrBuilder& ir, const Node& node, std::size_t first) {
+  std::vector<IrValue> operands;
   for (const Id operand : node.operands().subspan(first)) operands.emplace_back(ir, operand);
   return operands;
 }
 
-Val row_major(std::span<const Val> indices, std::span<const Val> extents, Scalar type) {
-  Val number = indices.front().to(type);
+IrValue row_major(std::span<const IrValue> indices, std::span<const IrValue> extents, Scalar type) {
+  IrValue number = indices.front().to(type);
   for (std::size_t at = 1; at < indices.size(); ++at) {
     number = number * extents[at].to(type);
     number = number + indices[at].to(type);
@@ -104,8 +104,8 @@ Val row_major(std::span<const Val> indices, std::span<const Val> extents, Scalar
   return number;
 }
 
-std::vector<Val> unravel(Val number, std::span<const Val> extents) {
-  std::vector<Val> indices(extents.size());
+std::vector<IrValue> unravel(IrValue number, std::span<const IrValue> extents) {
+  std::vector<IrValue> indices(extents.size());
   for (std::size_t at = extents.size() - 1; at > 0; --at) {
     indices[at] = number % extents[at];
     number = number / extents[at];
@@ -114,9 +114,9 @@ std::vector<Val> unravel(Val number, std::span<const Val> extents) {
   return indices;
 }
 
-Val product(std::span<const Val> factors) {
-  Val result = factors.front();
-  for (const Val factor : factors.subspan(1)) result = result * factor;
+IrValue product(std::span<const IrValue> factors) {
+  IrValue result = factors.front();
+  for (const IrValue factor : factors.subspan(1)) result = result * factor;
   return result;
 }
 
