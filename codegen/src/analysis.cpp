@@ -134,7 +134,7 @@ Analysis::Analysis(const Kernel& analysed, const Target& for_target,
   if (kernel.has_groups()) lanes = kernel.lanes();
   for (const SymbolId id : kernel.symbols.keys()) {
     const ArrayEffects& array = effects[id];
-    if (array.used_old_value != Id::none && array.family == Family::sum)
+    if (array.used_old_value != Id::none && array.combines_by(AtomicOp::add))
       uncountable[id] = Slice{kernel, array.accesses}.obstacle();
     if (kernel[id].is_global()) row_counters[id] = find_row_counter(kernel, id, array);
     if (is_narrow_sum(id)) own_counters[id] = find_own_counters(kernel, array);

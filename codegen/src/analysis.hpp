@@ -83,7 +83,7 @@ struct Analysis {
   [[nodiscard]] bool is_narrow_sum(SymbolId array) const {
     const Scalar type = kernel[array].type.scalar;
     return kernel[array].is_global() && effects[array].is_reduction() &&
-           effects[array].family == Family::sum && is_float(type) && type != Scalar::f64;
+           effects[array].combines_by(AtomicOp::add) && is_float(type) && type != Scalar::f64;
   }
   /// Adding in `f64` costs no more than in `f32`.
   [[nodiscard]] bool has_cheap_doubles() const {

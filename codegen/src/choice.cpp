@@ -41,7 +41,7 @@ double saving_if_serial(const Estimates& estimates, Strategy chosen, const Array
   double cost = estimates[static_cast<u8>(chosen)].cost;
   if (chosen == Strategy::direct || chosen == Strategy::filtered) {
     const double sure =
-        settles(subject.effects().family) ? 0 : subject.workload.arrays[subject.array].sure_updates;
+        settles(subject.effects()) ? 0 : subject.workload.arrays[subject.array].sure_updates;
     cost *= sure / std::max(subject.updates(), 1.0);
   }
   return cost - serial.cost;
@@ -123,7 +123,7 @@ Variant choose_variant(const Analysis& analysis, const LaunchArguments& situatio
   // On a GPU, every array that might starts with a tile. One that does without leaves more room to
   // the others, so the choice is made again until none drops out.
   for (const SymbolId id : ids) {
-    if (analysis.effects[id].family != Family::none && !analysis.target.is_cpu())
+    if (analysis.effects[id].monoid != nullptr && !analysis.target.is_cpu())
       variant.arrays[id].strategy = Strategy::local_copies;
   }
   double saving = 0;
@@ -155,7 +155,7 @@ Variant choose_variant(const Analysis& analysis, const LaunchArguments& situatio
                            : Estimate::refused("it is for another kind of device");
         // An array that has dropped out keeps the reason for which it did.
         const bool is_outdated = !had_tile && has_tile(analysis, static_cast<Strategy>(at)) &&
-                                 analysis.effects[id].family != Family::none &&
+                                 analysis.effects[id].monoid != nullptr &&
                                  !analysis.target.is_cpu();
         if (estimates != nullptr && !is_outdated) (*estimates)[id][at] = opinions[at];
       }

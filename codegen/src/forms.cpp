@@ -18,7 +18,8 @@ namespace {
 int widest_pieces(const Analysis& analysis, const LaunchSizes& workload) {
   double operands = 0;
   for (const SymbolId id : analysis.kernel.symbols.keys()) {
-    if (!is_float(analysis.kernel[id].type.scalar) || analysis.effects[id].family != Family::sum)
+    if (!is_float(analysis.kernel[id].type.scalar) ||
+        !analysis.effects[id].combines_by(AtomicOp::add))
       continue;
     const bool is_known = workload.predictable || analysis.updates_per_item(id);
     operands = std::max(operands, is_known ? workload.arrays[id].updates : HUGE_VAL);
@@ -34,7 +35,7 @@ void require_accumulator_use(const Analysis& analysis, SymbolId array, const Lay
         analysis.kernel.locate(symbol.position),
         fmt::format("'{}' is given exact accumulators, but {}", symbol.name, cause)};
   };
-  if (!effects.is_reduction() || effects.family != Family::sum)
+  if (!effects.is_reduction() || !effects.combines_by(AtomicOp::add))
     refuse("the kernel does something other than add to it; round them first");
   if (!layout.distinct || symbol.jagged)
     refuse("they must be distinct cells in rows of one length; index them in the kernel");

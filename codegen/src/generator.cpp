@@ -42,6 +42,9 @@ void Generator::require_capabilities(const Variant& variant) const {
 Plan Generator::plan(const Variant& variant) const {
   const Analysis& analysis = forms_->of(variant);
   fetchop::require_capabilities(analysis, variant);
+  for (const Symbol& symbol : analysis.kernel.symbols) {
+    if (symbol.monoid) throw Error{"no code can be generated for atomic_reduce"};
+  }
   const Kernel checked = unroll_loops(insert_checks(analysis, variant), analysis);
   Plan plan = schedule(*checked, analysis, variant);
   for (Stage& stage : plan.stages) {

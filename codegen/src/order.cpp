@@ -28,7 +28,7 @@ class Finder {
       return Dependence{kind, array, where, fmt::format(fmt::runtime(cause), symbol.name)};
     };
     if (symbol.is_global() && effects.is_reduction() && rounds(effects.atomic) &&
-        effects.family == Family::sum)
+        effects.combines_by(AtomicOp::add))
       return found(Kind::float_sum, effects.atomic, "the float sum into '{}' rounds at each step");
     if (effects.used_old_value != Id::none) {
       const Estimate estimate = ordering_obstacle(analysis_, array, layouts_[array],
@@ -78,12 +78,13 @@ class Finder {
     return worst;
   }
 
-  [[nodiscard]] Family family_of(Id access) const {
-    return kernel_[access].op == Op::atomic ? info(kernel_[access].atomic()).family : Family::none;
+  [[nodiscard]] std::optional<AtomicOp> combiner_of(Id access) const {
+    return kernel_[access].op == Op::atomic ? info(kernel_[access].atomic()).combiner
+                                            : std::nullopt;
   }
 
   [[nodiscard]] bool rounds(Id atomic) const {
-    return is_float(kernel_[atomic].type) && family_of(atomic) <= Family::product;
+    return is_float(kernel_[atomic].type) && combiner_of(atomic) <= AtomicOp::mul;
   }
 
   /// Whether it only gets stores, each at an old value of one counter that goes up by one.
@@ -116,7 +117,7 @@ class Finder {
     std::vector<Id> chosen;
     for (const Id access : all) {
       const auto is_alike = [&](Id other) {
-        return kernel_[other].op == kernel_[access].op && family_of(other) == family_of(access);
+        return kernel_[other].op == kernel_[access].op && combiner_of(other) == combiner_of(access);
       };
       if (std::ranges::none_of(chosen, is_alike)) chosen.push_back(access);
     }
@@ -138,10 +139,10 @@ class Finder {
     if (count(Op::load) == 2 || count(Op::store) == 2) return {};
     if (count(Op::load) == 1) return "'{}' is read while other items may write it";
     if (count(Op::store) == 1) return "'{}' gets both stores and atomics";
-    if (family_of(first) == Family::none || family_of(first) != family_of(second))
+    if (!combiner_of(first) || combiner_of(first) != combiner_of(second))
       return "the updates of '{}' do not commute";
     if (!rounds(first)) return {};
-    return family_of(first) == Family::product
+    return combiner_of(first) == AtomicOp::mul
                ? "the float product in '{}' rounds at each step"
                : "the float sum into '{}' rounds at each step, and only a global array that is "
                  "just added to can be exact";

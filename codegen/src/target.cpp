@@ -70,17 +70,17 @@ Support Target::support(AtomicOp op, Scalar type) const {
   if (is_short(type)) return Support::emulated;
   if (op == AtomicOp::xchg || op == AtomicOp::cmpxchg) return Support::native;
   if (is_float(type)) {
-    const bool adds = info(op).family == Family::sum &&
+    const bool adds = info(op).combiner == AtomicOp::add &&
                       (type == Scalar::f32 ? f32_add : f64_add) != Extension::none;
     return adds ? Support::native : Support::emulated;
   }
-  switch (info(op).family) {
-    case Family::sum: return Support::native;
-    case Family::minimum:
-    case Family::maximum:
-    case Family::bit_and:
-    case Family::bit_or:
-    case Family::bit_xor:
+  switch (info(op).combiner.value_or(op)) {
+    case AtomicOp::add: return Support::native;
+    case AtomicOp::min:
+    case AtomicOp::max:
+    case AtomicOp::bit_and:
+    case AtomicOp::bit_or:
+    case AtomicOp::bit_xor:
       return bytes_of(type) == 4 || has_int64_extended_atomics ? Support::native
                                                                : Support::emulated;
     default: return Support::emulated;

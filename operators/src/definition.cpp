@@ -13,9 +13,11 @@ namespace fetchop::detail {
 namespace {
 
 std::optional<Port::Reduction> reduction_of(const ArrayEffects& effects, Scalar type) {
-  // The logical operations have no value that leaves every cell as it is.
-  if (!effects.is_reduction() || effects.family >= Family::logical_and) return std::nullopt;
-  const AtomicOp merge = combiner_of(effects.family);
+  // The logical operations have no value that leaves every cell as it is, and only its own
+  // kernel can apply a user's reduction.
+  if (!effects.is_reduction() || effects.monoid->atomic >= AtomicOp::logical_and)
+    return std::nullopt;
+  const AtomicOp merge = effects.monoid->atomic;
   return Port::Reduction{merge, identity_of(merge, type)};
 }
 

@@ -53,7 +53,7 @@ TEST(Ownership, FailsWhereTwoItemsMayMeet) {
   }
 }
 
-TEST(Effects, AReductionHasOneFamilyAndNoReader) {
+TEST(Effects, AReductionHasOneMonoidAndNoReader) {
   const auto is_reduction = [](const std::string& body) {
     return effects_of("parallel i < n { let k = keys[i]; " + body + " }").is_reduction();
   };

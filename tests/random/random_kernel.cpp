@@ -32,7 +32,7 @@ class Author {
  private:
   struct Target {
     SymbolId array;
-    Family family;
+    AtomicOp combiner;
     bool fixed_cell = false;
   };
   struct Counter {
@@ -81,17 +81,17 @@ class Author {
 
   void declare_target() {
     const AtomicInfo row = dice_.pick(atomic_table);
-    const Family family = row.family == Family::none ? Family::sum : row.family;
+    const AtomicOp combiner = row.combiner.value_or(AtomicOp::add);
     // Float products, and sums of short floats, round differently in different orders.
     Scalar type = any_type();
-    if (is_float(type) && family != Family::minimum && family != Family::maximum &&
-        (family != Family::sum || is_short(type)))
+    if (is_float(type) && combiner != AtomicOp::min && combiner != AtomicOp::max &&
+        (combiner != AtomicOp::add || is_short(type)))
       type = any_integer();
     const Type element = with_shape(type);
     targets_.push_back({written(element, scatters_rows_ ? std::vector{bin_count(), ir_.extent("w")}
                                                         : some_extents()),
-                        family, dice_.one_in(4)});
-    if (is_float(type) && family == Family::sum) exact_sums_.insert(targets_.back().array);
+                        combiner, dice_.one_in(4)});
+    if (is_float(type) && combiner == AtomicOp::add) exact_sums_.insert(targets_.back().array);
   }
 
   void declare_counter(Id items) {
@@ -162,7 +162,7 @@ class Author {
                       std::array{number(dice_.between(1, 5))});
       ir_.declare(tile_);
       targets_.push_back(
-          {tile_, dice_.pick({Family::sum, Family::maximum, Family::product, Family::bit_xor})});
+          {tile_, dice_.pick({AtomicOp::add, AtomicOp::max, AtomicOp::mul, AtomicOp::bit_xor})});
     }
   }
 
@@ -268,7 +268,7 @@ class Author {
     const Target target = dice_.pick(targets_);
     const Scalar type = ir_.kernel()[target.array].type.scalar;
     AtomicInfo row = dice_.pick(atomic_table);
-    while (row.family != target.family || !includes(row.kinds, type))
+    while (row.combiner != target.combiner || !includes(row.kinds, type))
       row = dice_.pick(atomic_table);
     std::vector<Id> indices;
     if (scatters_rows_)

@@ -41,7 +41,7 @@ Constant contending_value(AtomicOp op, Scalar type, bool is_rare, std::mt19937_6
   if (is_float(type)) {
     if (scales)
       return Constant::from_real(type, (small < 0 ? -1 : 1) * (is_rare && draw % 11 == 0 ? 2 : 1));
-    if (info(op).family == Family::sum)
+    if (info(op).combiner == AtomicOp::add)
       return Constant::from_real(type, is_rare ? static_cast<double>(small) : 0);
     return Constant::from_real(
         type,
@@ -139,7 +139,7 @@ class Judge {
 std::vector<Trial> trials_for(Scalar type, bool only_reductions) {
   std::vector<Trial> trials;
   for (const AtomicInfo& row : atomic_table) {
-    if (includes(row.kinds, type) && (!only_reductions || row.family != Family::none))
+    if (includes(row.kinds, type) && (!only_reductions || row.combiner))
       trials.push_back({row.name, row.op});
   }
   if (!only_reductions)

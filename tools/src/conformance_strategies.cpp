@@ -50,12 +50,12 @@ bool has_strategy(const Target& target, Strategy strategy) {
 /// What the manual promises, stated apart from the generator so as to check it.
 bool is_meant_for(Strategy strategy, const Target& target, AtomicOp op, Scalar type) {
   if (!target.missing_extension(type).empty()) return false;
-  const Family family = info(op).family;
-  const bool is_extreme = family == Family::minimum || family == Family::maximum;
-  if (gives_tickets(strategy)) return family == Family::sum && is_integer(type);
-  if (strategy == Strategy::combined) return family == Family::sum || is_extreme;
+  const std::optional<AtomicOp> combiner = info(op).combiner;
+  const bool is_extreme = combiner == AtomicOp::min || combiner == AtomicOp::max;
+  if (gives_tickets(strategy)) return combiner == AtomicOp::add && is_integer(type);
+  if (strategy == Strategy::combined) return combiner == AtomicOp::add || is_extreme;
   if (strategy != Strategy::filtered) return true;
-  return (is_extreme || family == Family::bit_and || family == Family::bit_or) &&
+  return (is_extreme || combiner == AtomicOp::bit_and || combiner == AtomicOp::bit_or) &&
          target.support(op, type) == Support::native;
 }
 

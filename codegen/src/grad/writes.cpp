@@ -119,7 +119,8 @@ class Indices {
     part = plain(part);
     const Node& node = kernel_[part];
     if (node.op == Op::atomic)
-      return info(node.atomic()).family == Family::sum && steps_with(index, part) ? part : Id::none;
+      return info(node.atomic()).combiner == AtomicOp::add && steps_with(index, part) ? part
+                                                                                      : Id::none;
     if (depth > max_depth || (node.op != Op::add && node.op != Op::sub && node.op != Op::mul))
       return Id::none;
     const Id first = ticket_in(index, node[0], depth + 1);
@@ -194,8 +195,9 @@ Writes classify_writes(const KernelData& kernel, const PerSymbol<ArrayEffects>& 
                        SymbolId written) {
   const ArrayEffects& array = effects[written];
   if (!array.is_written()) return Writes::none;
-  if (array.is_reduction() && array.family == Family::sum) return Writes::sums;
-  if (array.is_reduction() && (array.family == Family::minimum || array.family == Family::maximum))
+  if (array.is_reduction() && array.combines_by(AtomicOp::add)) return Writes::sums;
+  if (array.is_reduction() &&
+      (array.combines_by(AtomicOp::min) || array.combines_by(AtomicOp::max)))
     return Writes::extrema;
 
   const auto refusal = [&](Id access, std::string_view cause) {

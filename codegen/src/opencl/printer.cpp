@@ -285,7 +285,7 @@ class CPrinter final : public Listing {
       function = helpers_.float_add(node.type, space_of(kernel()[node[0]]));
     } else if (bytes_of(node.type) == 8) {
       function.replace(0, std::string_view{"atomic"}.size(), "atom");
-      helpers_.enable(row.family == Family::sum || row.family == Family::none
+      helpers_.enable(row.combiner == AtomicOp::add || !row.combiner
                           ? "cl_khr_int64_base_atomics"
                           : "cl_khr_int64_extended_atomics");
     }

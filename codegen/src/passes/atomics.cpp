@@ -92,7 +92,7 @@ class AtomicLowerer {
     const std::vector<IrValue> values = operands_of(ir_, node, 1);
     if (target_.support(op, node.type) == Support::native) {
       if (is_integer(node.type)) return std::nullopt;
-      if (info(op).family == Family::sum)
+      if (info(op).combiner == AtomicOp::add)
         return Reference{ir_, node[0]}.atomic(
             AtomicOp::add, {op == AtomicOp::sub ? values[0].wrapping(Op::neg) : values[0]});
       std::vector<Id> bits;
@@ -103,8 +103,8 @@ class AtomicLowerer {
     const IrValue old = loop.begin();
     const IrValue replacement = new_content(op, old, values);
     // These soon stop changing the cell, and then need not write it.
-    const Family family = info(op).family;
-    if (family <= Family::product || family == Family::bit_xor || is_short(node.type))
+    const std::optional<AtomicOp> combiner = info(op).combiner;
+    if (combiner <= AtomicOp::mul || combiner == AtomicOp::bit_xor || is_short(node.type))
       return loop.end(replacement, {});
     const IrValue new_bits = replacement.bits();
     return loop.end(replacement, new_bits.differs(old.bits()));

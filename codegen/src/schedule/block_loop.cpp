@@ -68,7 +68,8 @@ class BlockLoop final : public CoreLoop {
       if (node.op == Op::if_) arithmetic += 4;
       if (node.op != Op::atomic) continue;
       if (frame_.variant.arrays[kernel_.array_of(id)].strategy != Strategy::registers) ++scattered;
-      if (node.type == Scalar::f32 && info(node.atomic()).family != Family::sum) arithmetic += 4;
+      if (node.type == Scalar::f32 && info(node.atomic()).combiner != AtomicOp::add)
+        arithmetic += 4;
     }
     return arithmetic >= 4 * scattered;
   }

@@ -161,10 +161,11 @@ class PrivateCopies final : public CoreScatter {
 bool settles_early(const ArrayInLaunch& subject) {
   // A cell changes about as often as the logarithm of its updates, and each change is mispredicted.
   // Under `and` and `or`, it changes once for each bit.
-  const Family family = subject.effects().family;
-  const bool is_bitwise = family == Family::bit_and || family == Family::bit_or;
+  const ArrayEffects& effects = subject.effects();
+  const bool is_bitwise =
+      effects.combines_by(AtomicOp::bit_and) || effects.combines_by(AtomicOp::bit_or);
   const double min_updates_a_cell = is_bitwise ? 50 * bits_of(subject.type()) : 100;
-  return family >= Family::minimum && family != Family::bit_xor &&
+  return effects.monoid != nullptr && effects.monoid->is_idempotent &&
          subject.updates() >= min_updates_a_cell * static_cast<double>(subject.cells()) *
                                   static_cast<double>(subject.workload.workers);
 }

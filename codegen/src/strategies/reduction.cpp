@@ -36,7 +36,7 @@ Estimate regrouping_obstacle(const Analysis& analysis, SymbolId array, const Lay
     return Estimate::refused("two kinds of update do not commute", effects.misfit);
   if (layout.overlaps) return Estimate::refused("the array overlaps another argument");
   if (analysis.options.reproducible && is_float(analysis.kernel[array].type.scalar) &&
-      effects.family <= Family::product)
+      !effects.monoid->is_exact)
     return Estimate::refused("regrouping would change the rounding");
   return {};
 }
@@ -53,9 +53,8 @@ std::size_t count_cells(const Analysis& analysis, SymbolId array) {
 }
 
 Reduction::Reduction(const Analysis& analysis, SymbolId array, Summation summation)
-    : family_{analysis.effects[array].family},
-      cell_type_{analysis.kernel[array].type.scalar},
-      original_{combiner_of(family_)},
+    : cell_type_{analysis.kernel[array].type.scalar},
+      original_{analysis.effects[array].monoid->atomic},
       combiner_{is_logical() ? AtomicOp::max : original_} {
   const Scalar wide = summation == Summation::wide ? Scalar::f64 : promoted(cell_type_);
   const Scalar type = is_logical() ? Scalar::u32 : is_ordered_float() ? signed_of(wide) : wide;
@@ -66,7 +65,7 @@ Reduction::Reduction(const Analysis& analysis, SymbolId array, Summation summati
 /// number brings them all to the end that loses.
 i64 Reduction::nan_shift() const {
   const i64 nans = (i64{1} << (bytes_of(type()) == 4 ? 23 : 52)) - 1;
-  return family_ == Family::maximum ? nans : -nans;
+  return original_ == AtomicOp::max ? nans : -nans;
 }
 
 IrValue Reduction::partial(IrBuilder& ir, const Node& atomic) const {
@@ -77,7 +76,9 @@ IrValue Reduction::partial(IrBuilder& ir, const Node& atomic) const {
   if (is_ordered_float()) return flip_negatives(value.as(type())).wrapping(Op::add, nan_shift());
   // 1 marks the cell as touched, and 2 decides it.
   if (is_logical())
-    return (family_ == Family::logical_or ? value.differs(0) : value.equals(0)).to(Scalar::u32) + 1;
+    return (original_ == AtomicOp::logical_or ? value.differs(0) : value.equals(0))
+               .to(Scalar::u32) +
+           1;
   return subtracts ? value.wrapping(Op::neg) : value;
 }
 
@@ -86,7 +87,7 @@ IrValue Reduction::operand(IrValue partial) const {
   if (is_ordered_float())
     return flip_negatives(partial.wrapping(Op::sub, nan_shift())).as(promoted(cell_type_));
   if (is_logical())
-    return partial.equals(family_ == Family::logical_or ? 2 : 1).to(promoted(cell_type_));
+    return partial.equals(original_ == AtomicOp::logical_or ? 2 : 1).to(promoted(cell_type_));
   return partial;
 }
 

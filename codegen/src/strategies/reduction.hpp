@@ -56,15 +56,14 @@ class Reduction {
     return is_float(type()) ? type() : promoted(cell_type_);
   }
   [[nodiscard]] bool is_ordered_float() const {
-    return is_float(cell_type_) && (family_ == Family::minimum || family_ == Family::maximum);
+    return is_float(cell_type_) && (original_ == AtomicOp::min || original_ == AtomicOp::max);
   }
   [[nodiscard]] bool is_logical() const {
-    return family_ == Family::logical_and || family_ == Family::logical_or;
+    return original_ == AtomicOp::logical_and || original_ == AtomicOp::logical_or;
   }
   [[nodiscard]] i64 nan_shift() const;
   [[nodiscard]] IrValue operand(IrValue partial) const;
 
-  Family family_;
   Scalar cell_type_;
   AtomicOp original_;
   AtomicOp combiner_;

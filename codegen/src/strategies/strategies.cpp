@@ -13,7 +13,7 @@ bool is_native(const ArrayInLaunch& subject) {
 
 Estimate assess_filtered(const ArrayInLaunch& subject) {
   const ArrayEffects& effects = subject.effects();
-  if (!settles(effects.family)) return Estimate::refused("it is for min, max, and and or");
+  if (!settles(effects)) return Estimate::refused("it is for min, max, and and or");
   if (effects.misfit != Id::none)
     return Estimate::refused("another kind of update could undo these", effects.misfit);
   if (effects.store != Id::none)

@@ -42,8 +42,9 @@ i64 column_grain(const Symbol& array);
 i64 local_replicas(const ArrayInLaunch& subject);
 
 /// Whether a cell only ever moves one way, and so soon stops changing.
-constexpr bool settles(Family family) {
-  return family >= Family::minimum && family <= Family::bit_or;
+inline bool settles(const ArrayEffects& effects) {
+  return effects.monoid != nullptr && effects.monoid->atomic >= AtomicOp::min &&
+         effects.monoid->atomic <= AtomicOp::bit_or;
 }
 /// Whether testing before each update of a private copy is likely to pay.
 bool settles_early(const ArrayInLaunch& subject);

@@ -156,7 +156,7 @@ Estimate ticket_obstacle(const Analysis& analysis, SymbolId array, const Layout&
                          bool any_overlap) {
   const ArrayEffects& effects = analysis.effects[array];
   if (effects.used_old_value == Id::none) return Estimate::refused("no old value is used");
-  if (effects.family != Family::sum || !is_integer(analysis.kernel[array].type.scalar))
+  if (!effects.combines_by(AtomicOp::add) || !is_integer(analysis.kernel[array].type.scalar))
     return Estimate::refused("only integer sums give old values that can be reserved");
   if (const Estimate obstacle = regrouping_obstacle(analysis, array, layout); !obstacle.is_legal())
     return obstacle;

@@ -25,7 +25,7 @@ PerNode<bool> find_escapes(const KernelData& kernel) {
 }
 
 bool adds(const Node& node) {
-  return node.op == Op::atomic && info(node.atomic()).family == Family::sum;
+  return node.op == Op::atomic && info(node.atomic()).combiner == AtomicOp::add;
 }
 
 bool suits(const Analysis& analysis, SymbolId array) {

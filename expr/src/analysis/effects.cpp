@@ -34,10 +34,10 @@ PerSymbol<ArrayEffects> analyse_effects(const Ranges& ranges) {
     if (node.op == Op::load) note_first(array.load, id);
     if (node.op == Op::store) note_first(array.store, id);
     if (node.op != Op::atomic && node.op != Op::update) continue;
-    const Family family = node.op == Op::atomic ? info(node.atomic()).family : Family::none;
-    if (array.atomic == Id::none) array.family = family;
+    const Monoid* const monoid = kernel.monoid_of(id);
+    if (array.atomic == Id::none) array.monoid = monoid;
     note_first(array.atomic, id);
-    if (family == Family::none || family != array.family) note_first(array.misfit, id);
+    if (monoid == nullptr || monoid != array.monoid) note_first(array.misfit, id);
     if (node.op == Op::atomic && used[id]) note_first(array.used_old_value, id);
   }
   for (const SymbolId symbol : kernel.symbols.keys()) {

@@ -91,7 +91,7 @@ bool overwrites(const Node& node) {
   return is_plain_store(node) || (node.op == Op::atomic && node.atomic() == AtomicOp::xchg);
 }
 bool counts(const Node& node) {
-  return node.op == Op::atomic && info(node.atomic()).family == Family::sum;
+  return node.op == Op::atomic && info(node.atomic()).combiner == AtomicOp::add;
 }
 
 std::vector<Id> those(const KernelData& kernel, const ArrayEffects& array,

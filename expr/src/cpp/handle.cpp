@@ -123,6 +123,12 @@ Handle atomic(AtomicOp op, const Handle& place, Inputs values, Here where) {
           term::atomic(ir, op, place.term, resolve_all(ir, values, place.term.type.scalar))};
 }
 
+void atomic_reduce(const Handle& place, const std::shared_ptr<const Monoid>& monoid,
+                   const Input& value) {
+  term::atomic_reduce(*place.ir, place.term, monoid,
+                      resolve(*place.ir, value, place.term.type.scalar));
+}
+
 Handle atomic_load(const Handle& place, Here where) {
   return {place.ir, term::atomic_load(at(*place.ir, where), place.term)};
 }

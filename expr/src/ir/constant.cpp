@@ -141,7 +141,9 @@ Constant identity_of(AtomicOp merge, Scalar type) {
     case AtomicOp::min: return Constant::highest(type);
     case AtomicOp::max: return Constant::lowest(type);
     case AtomicOp::bit_and: return Constant::from_bits(type, ~u64{0});
-    default: return Constant::from_bits(type, merge == AtomicOp::mul ? 1 : 0);
+    default:
+      return Constant::from_bits(type,
+                                 merge == AtomicOp::mul || merge == AtomicOp::logical_and ? 1 : 0);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fetchop/expr/ir_builder.hpp"
+#include "fetchop/expr/monoid.hpp"
 
 namespace fetchop {
 namespace {
@@ -242,6 +243,10 @@ void IrBuilder::atomic_store(Id address, Id value) {
 }
 
 Id IrBuilder::atomic(AtomicOp op, Id address, std::span<const Id> values) {
+  if (op == AtomicOp::reduce) {
+    atomic_reduce(address, values);
+    return Id::none;
+  }
   const AtomicInfo& row = info(op);
   if (values.size() + 1 != row.arity)
     refuse(fmt::format("{} takes {} arguments, not {}", row.name, row.arity, values.size() + 1));
@@ -255,6 +260,33 @@ Id IrBuilder::atomic(AtomicOp op, Id address, std::span<const Id> values) {
     node.slots[at + 1] = values[at];
   }
   return append(node);
+}
+
+/// A node has room for only so many operands, so a matrix becomes a tuple of tuples.
+Id IrBuilder::tuple(std::span<const Id> components) {
+  if (components.size() == 1) return components[0];
+  if (components.size() <= max_operands)
+    return append(Node::make(Op::tuple, type(components[0]), components));
+  std::vector<Id> parts;
+  for (std::size_t at = 0; at < components.size(); at += max_operands)
+    parts.push_back(tuple(components.subspan(at, std::min(max_operands, components.size() - at))));
+  return tuple(parts);
+}
+
+void IrBuilder::atomic_reduce(Id address, std::span<const Id> components) {
+  const Symbol& symbol = updated(address, atomic_reduce_info.name, atomic_reduce_info.kinds);
+  if (!symbol.monoid) refuse(fmt::format("'{}' has no reduction to apply", symbol.name));
+  const Monoid& monoid = *symbol.monoid;
+  if (components.size() != monoid.type.components())
+    refuse(fmt::format("'{}' combines values of {} components, not {}", monoid.name,
+                       monoid.type.components(), components.size()));
+  for (const Id component : components) {
+    if (use(component).type != monoid.type.scalar)
+      expect(component, monoid.type.scalar, fmt::format("the operand of '{}'", monoid.name));
+  }
+  Node node = Node::make(Op::atomic, monoid.type.scalar, {address, tuple(components)});
+  node.detail = static_cast<u8>(AtomicOp::reduce);
+  append(node);
 }
 
 Id IrBuilder::variable(Id initial) {

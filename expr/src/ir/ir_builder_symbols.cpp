@@ -6,6 +6,7 @@
 
 #include "fetchop/compiler/evaluate.hpp"
 #include "fetchop/expr/ir_builder.hpp"
+#include "fetchop/expr/monoid.hpp"
 
 namespace fetchop {
 namespace {
@@ -196,6 +197,25 @@ void IrBuilder::set_contents(SymbolId array, std::span<const Literal> components
     if (!value) refuse(given.misfit(symbol.type.scalar));
     symbol.contents.push_back(*value);
   }
+}
+
+void IrBuilder::set_monoid(SymbolId array, std::shared_ptr<const Monoid> monoid) {
+  Symbol& symbol = edit(array);
+  if (!kernel_.lowered) {
+    if (!symbol.is_array_parameter())
+      refuse(
+          fmt::format("atomic_reduce needs an out or inout array, since a kernel may not read an "
+                      "array that it reduces into; '{}' is declared in the kernel",
+                      symbol.name));
+    if (monoid->type != symbol.type && monoid->type != Type{symbol.type.scalar})
+      refuse(fmt::format("'{}' combines values of {}, but '{}' holds {}", monoid->name,
+                         to_string(monoid->type), symbol.name, to_string(symbol.type)));
+    if (symbol.monoid && symbol.monoid != monoid)
+      refuse(
+          fmt::format("'{}' is already reduced with '{}', and an array can have only one reduction",
+                      symbol.name, symbol.monoid->name));
+  }
+  symbol.monoid = std::move(monoid);
 }
 
 void IrBuilder::declare(SymbolId array, Hint hint) {

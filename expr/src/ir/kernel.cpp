@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fetchop/expr/monoid.hpp"
+
 namespace fetchop {
 
 Node Node::make(Op op, Scalar type, std::span<const Id> operands) {
@@ -24,6 +26,20 @@ std::optional<SymbolId> KernelData::find(std::string_view symbol_name) const {
     if (symbols[id].is_bindable() && symbols[id].name == symbol_name) return id;
   }
   return std::nullopt;
+}
+
+const Monoid* KernelData::monoid_of(Id atomic) const {
+  const Node& node = nodes[atomic];
+  if (node.is_atomic_reduce()) return symbols[array_of(atomic)].monoid.get();
+  return node.op == Op::atomic ? Monoid::built_in(node.atomic(), node.type) : nullptr;
+}
+
+std::vector<Id> KernelData::components_of(Id value) const {
+  if (nodes[value].op != Op::tuple) return {value};
+  std::vector<Id> components;
+  for (const Id part : nodes[value].operands())
+    std::ranges::copy(components_of(part), std::back_inserter(components));
+  return components;
 }
 
 std::optional<i64> KernelData::integer(Id id) const {

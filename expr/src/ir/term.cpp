@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "composites.hpp"
+#include "fetchop/expr/monoid.hpp"
 
 namespace fetchop::term {
 namespace {
@@ -61,12 +62,19 @@ std::optional<std::size_t> fixed_component(const IrBuilder& ir, Type type,
   return number;
 }
 
+/// Whether `place` is an array's element, with all its components in their order.
+bool is_whole_element(IrBuilder& ir, const Term& place) {
+  const Node first = ir.kernel()[place[0]];
+  if (first.op != Op::address || ir.kernel()[first.symbol].type != place.type) return false;
+  const auto outer = first.operands().first(ir.kernel()[first.symbol].rank());
+  return std::ranges::equal(address(ir, first.symbol, outer).ids(), place.ids());
+}
+
 /// The address of a component at computed indices, if `whole` is an array's whole element.
 std::optional<Id> component_address(IrBuilder& ir, const Term& whole, std::span<const Id> indices) {
+  if (!is_whole_element(ir, whole)) return std::nullopt;
   const Node first = ir.kernel()[whole[0]];
-  if (first.op != Op::address || ir.kernel()[first.symbol].type != whole.type) return std::nullopt;
   const auto outer = first.operands().first(ir.kernel()[first.symbol].rank());
-  if (!std::ranges::equal(address(ir, first.symbol, outer).ids(), whole.ids())) return std::nullopt;
   std::vector<Id> all(outer.begin(), outer.end());
   all.insert(all.end(), indices.begin(), indices.end());
   return ir.address(first.symbol, all);
@@ -254,6 +262,23 @@ Term atomic(IrBuilder& ir, AtomicOp op, const Term& place, std::span<const Term>
     std::ranges::transform(typed, parts.begin(), [at](const Term& value) { return value[at]; });
     return ir.atomic(op, place[at], parts);
   });
+}
+
+void atomic_reduce(IrBuilder& ir, const Term& place, const std::shared_ptr<const Monoid>& monoid,
+                   const Term& value) {
+  const Node first = ir.kernel()[place[0]];
+  if (first.op != Op::address) ir.refuse("atomic_reduce needs an array's element, as in &a[i]");
+  ir.set_monoid(first.symbol, monoid);
+  const Term typed = fit(ir, value, place.type, "the operand");
+  const std::size_t width = monoid->type.components();
+  if (width > 1 && !is_whole_element(ir, place))
+    ir.refuse(fmt::format("'{}' updates a whole {} at once, not a choice of its components",
+                          monoid->name, to_string(monoid->type)));
+  std::vector<Id> components(width);
+  for (std::size_t start = 0; start < place.type.components(); start += width) {
+    for (std::size_t at = 0; at < width; ++at) components[at] = typed[start + at];
+    ir.atomic_reduce(place[start], components);
+  }
 }
 
 Term atomic_load(IrBuilder& ir, const Term& place) {

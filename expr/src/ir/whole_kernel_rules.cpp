@@ -1,5 +1,7 @@
 #include "whole_kernel_rules.hpp"
 
+#include <fmt/format.h>
+
 #include "fetchop/compiler/analysis/races.hpp"
 #include "fetchop/compiler/analysis/uniformity.hpp"
 
@@ -38,10 +40,36 @@ void refuse_divergent_barriers(const KernelData& kernel) {
   }
 }
 
+/// A pass may have removed an array's updates, which leaves it an ordinary array.
+void forget_unused_monoids(KernelData& kernel) {
+  PerSymbol<bool> is_reduced(kernel.symbols.size());
+  for (const Id id : kernel.body()) {
+    if (kernel[id].is_atomic_reduce()) is_reduced[kernel.array_of(id)] = true;
+  }
+  for (const SymbolId id : kernel.symbols.keys()) {
+    if (!is_reduced[id]) kernel.symbols[id].monoid = nullptr;
+  }
+}
+
+void refuse_other_uses_of_reduced_arrays(const KernelData& kernel) {
+  for (const Id id : kernel.body()) {
+    if (!is_access(kernel[id].op) || kernel[id].is_atomic_reduce()) continue;
+    const Symbol& array = kernel[kernel.array_of(id)];
+    if (!array.monoid) continue;
+    throw KernelError{
+        kernel.locate(id),
+        fmt::format("'{}' is reduced with '{}', so this kernel may not otherwise read or "
+                    "write it; do that in another kernel",
+                    array.name, array.monoid->name)};
+  }
+}
+
 }  // namespace
 
 void enforce_whole_kernel_rules(KernelData& kernel) {
   mark_sizes_exact(kernel);
+  forget_unused_monoids(kernel);
+  refuse_other_uses_of_reduced_arrays(kernel);
   if (kernel.has_groups()) refuse_divergent_barriers(kernel);
 }
 

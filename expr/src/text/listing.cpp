@@ -36,11 +36,11 @@ Listing::Listing(const KernelData& kernel, Dialect dialect)
   plan_lines();
 }
 
-/// Addresses, and in C the casts of integers, are so short that each use spells them out.
+/// Addresses, tuples, and in C the casts of integers, are so short that each use spells them out.
 bool Listing::is_repeated(const Node& node) const {
   const bool is_cast = node.op == Op::convert && node.name == 0 && is_integer(node.type) &&
                        is_integer(kernel_[node[0]].type);
-  return node.op == Op::address || (dialect_ == Dialect::c && is_cast);
+  return node.op == Op::address || node.op == Op::tuple || (dialect_ == Dialect::c && is_cast);
 }
 
 /// Whether a load is the first half of a store that C writes as a compound assignment.

@@ -30,7 +30,7 @@ bool is_elementwise(const KernelData& kernel, const Symbol& array, const ArrayEf
     // In a variable, a long float sum would drift.
     const bool is_repeated =
         kernel.loop_around(access) != Id::none || (is_short(node.type) && access != effects.atomic);
-    if (is_float(node.type) && info(node.atomic()).family == Family::sum && is_repeated)
+    if (is_float(node.type) && info(node.atomic()).combiner == AtomicOp::add && is_repeated)
       return false;
     // At a tie, atomics and plain functions share a gradient differently.
     const Op plain = info(node.atomic()).plain;

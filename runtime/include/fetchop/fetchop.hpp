@@ -6,6 +6,7 @@
 #include "fetchop/expr/builder.hpp"
 #include "fetchop/expr/exact.hpp"
 #include "fetchop/expr/host.hpp"
+#include "fetchop/expr/reduction.hpp"
 #include "fetchop/expr/text.hpp"
 #include "fetchop/runtime/queue.hpp"
 #include "fetchop/runtime/tape.hpp"

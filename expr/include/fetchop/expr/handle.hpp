@@ -53,6 +53,8 @@ void store(const Handle& place, const Input& value);
 void store_entry(const Handle& place, Inputs indices, const Input& value);
 void compound(Op operation, const Handle& place, const Input& value);
 Handle atomic(AtomicOp op, const Handle& place, Inputs values, Here where);
+void atomic_reduce(const Handle& place, const std::shared_ptr<const Monoid>& monoid,
+                   const Input& value);
 Handle atomic_load(const Handle& place, Here where);
 void atomic_store(const Handle& place, const Input& value);
 /// `test` is empty for `atomic_update`.

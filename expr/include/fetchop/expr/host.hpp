@@ -46,7 +46,7 @@ T apply(T* cell, const T& value = {}, const T& replacement = {}) {
     for (std::size_t at = 0; at < old.components.size(); ++at)
       old[at] = apply<Operation>(&(*cell)[at], value[at]);
     return old;
-  } else if constexpr (integral && info(Operation).family == Family::sum) {
+  } else if constexpr (integral && info(Operation).combiner == AtomicOp::add) {
     return atomic_view(*cell).fetch_add(result_of(Operation, T{}, value), relaxed);
   } else if constexpr (integral && Operation == AtomicOp::xchg) {
     return atomic_view(*cell).exchange(value, relaxed);

@@ -65,7 +65,8 @@ T integer_result(AtomicOp op, T old, T value) {
     case AtomicOp::inc_wrap: return static_cast<T>(a >= b ? 0 : a + 1);
     case AtomicOp::dec_wrap: return static_cast<T>(a == 0 || a > b ? b : a - 1);
     case AtomicOp::xchg:
-    case AtomicOp::cmpxchg: break;
+    case AtomicOp::cmpxchg:
+    case AtomicOp::reduce: break;
   }
   return value;
 }

@@ -44,6 +44,8 @@ class IrBuilder {
   /// Gives an array its dimensions. `Id::none` as the second of two makes the rows jagged.
   void set_extents(SymbolId array, std::span<const Id> extents);
   void set_contents(SymbolId array, std::span<const Literal> components);
+  /// Names the reduction that `atomic_reduce` applies to an array, which can have only one.
+  void set_monoid(SymbolId array, std::shared_ptr<const Monoid> monoid);
   /// The integer scalar or extent with this name, as `i64`. A new name makes a new extent.
   Id extent(std::string_view name);
   /// Brings a local or private array into scope, zeroed unless the hint says otherwise.
@@ -73,7 +75,10 @@ class IrBuilder {
   /// Takes back a load whose value was never used; `a[i]` in C++ loads before `&` or `=` is seen.
   void retract(Id load);
   void store(Id address, Id value);
+  /// Returns the old value. For `reduce`, it is `atomic_reduce` and returns `Id::none`.
   Id atomic(AtomicOp op, Id address, std::span<const Id> values);
+  /// Combines one value of the array's monoid into the element whose component 0 is at `address`.
+  void atomic_reduce(Id address, std::span<const Id> components);
   Id variable(Id initial);
   Id read(Id variable);
   void assign(Id variable, Id value);
@@ -130,6 +135,7 @@ class IrBuilder {
   const Node& use(Id value);
   void expect(Id value, Scalar type, std::string_view what);
   Id index(Id value);
+  Id tuple(std::span<const Id> components);
   Id size(Id value, std::string_view what);
   Id host_cap(Id bound);
   const Symbol& accessed(Id address);

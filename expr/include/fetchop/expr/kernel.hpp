@@ -13,6 +13,8 @@
 
 namespace fetchop {
 
+struct Monoid;
+
 inline constexpr std::size_t max_rank = 4;
 /// An address has an index for each dimension, and up to two more for the component.
 inline constexpr std::size_t max_operands = max_rank + 2;
@@ -42,6 +44,10 @@ enum class Hint : u8 {
   catches_faults,  ///< a block that a faulting lane leaves, in place of the kernel
   uninitialised,   ///< an array that is written before it is read
 };
+
+/// How lowered text spells each `Hint`, in the same order.
+inline constexpr auto hint_names = std::to_array<std::string_view>(
+    {"none", "unroll", "vectorise", "catches_faults", "uninitialised"});
 
 /// One step of a kernel. All values are scalars: the builder splits vectors and matrices.
 struct Node {
@@ -78,6 +84,9 @@ struct Node {
   [[nodiscard]] AtomicOp atomic() const { return static_cast<AtomicOp>(detail); }
   [[nodiscard]] Axis axis() const { return static_cast<Axis>(detail); }
   [[nodiscard]] Hint hint() const { return static_cast<Hint>(detail); }
+  [[nodiscard]] bool is_atomic_reduce() const {
+    return op == Op::atomic && atomic() == AtomicOp::reduce;
+  }
   /// Whether a load or store is an `atomic_load` or `atomic_store`.
   [[nodiscard]] bool is_meant_race() const { return detail == meant_race; }
 };
@@ -99,6 +108,11 @@ enum class Role : u8 {
   lookup,    ///< a read-only array that the runtime knows, such as an index list
   scratch,
 };
+
+/// How text spells each `Role`, in the same order.
+inline constexpr auto role_names =
+    std::to_array<std::string_view>({"in", "out", "inout", "scalar", "extent", "local", "private",
+                                     "table", "derived", "supplied", "lookup", "scratch"});
 
 /// A named array or scalar.
 struct Symbol {
@@ -123,6 +137,8 @@ struct Symbol {
   std::string label{};
   /// One element for an `out` array, or a whole table, by component.
   std::vector<Constant> contents{};
+  /// The reduction with which `atomic_reduce` updates the array.
+  std::shared_ptr<const Monoid> monoid{};
   Id value = Id::none;
   /// Where a scalar's first component lies among the values of a launch.
   std::size_t slot = 0;
@@ -186,6 +202,10 @@ struct KernelData {
   [[nodiscard]] bool index_alike(Id one, Id other) const {
     return nodes[nodes[one][0]].slots == nodes[nodes[other][0]].slots;
   }
+  /// What an `atomic` node combines by, or null if its updates cannot be regrouped.
+  [[nodiscard]] const Monoid* monoid_of(Id atomic) const;
+  /// The scalars of a tuple in order, or else the value itself.
+  [[nodiscard]] std::vector<Id> components_of(Id value) const;
   /// The value of an integer constant that fits `i64`.
   [[nodiscard]] std::optional<i64> integer(Id id) const;
   /// The scalars in an array whose extents are constants.

@@ -190,6 +190,7 @@ enum class Op : u8 {
   address,    ///< [indices] a scalar in the array `symbol`; the last indices pick the component. In
               ///< scratch, [index, start?]. With a `detail` of `in_buffer`, [what `locate` gives]
   row_length,  ///< [row] of the jagged array `symbol`
+  tuple,       ///< [scalars or tuples] the components of the value of an `atomic_reduce`
 
   // Reads, which keep their place among the effects.
   load,    ///< [address]; `detail` is `meant_race` for `atomic_load`
@@ -199,7 +200,8 @@ enum class Op : u8 {
 
   // Effects.
   store,     ///< [address, value]; `detail` is `meant_race` for `atomic_store`
-  atomic,    ///< [address, values] yields the old value; `detail` is the `AtomicOp`
+  atomic,    ///< [address, values] yields the old value; `detail` is the `AtomicOp`. A `reduce`
+             ///< yields nothing, and takes a tuple and the address of component 0 for a vector
   variable,  ///< [initial value], or zero without one
   assign,    ///< [variable, value]
   declare,   ///< brings the local or private array `symbol` into scope

@@ -58,6 +58,9 @@ void store(IrBuilder& ir, const Term& place, const Term& value);
 /// `place op= value`, which is an atomic on an array that items share.
 void compound(IrBuilder& ir, Op operation, const Term& place, const Term& value);
 Term atomic(IrBuilder& ir, AtomicOp op, const Term& place, std::span<const Term> values);
+/// A scalar monoid updates each component of a vector or matrix by itself.
+void atomic_reduce(IrBuilder& ir, const Term& place, const std::shared_ptr<const Monoid>& monoid,
+                   const Term& value);
 Term atomic_load(IrBuilder& ir, const Term& place);
 void atomic_store(IrBuilder& ir, const Term& place, const Term& value);
 

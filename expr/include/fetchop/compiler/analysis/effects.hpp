@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fetchop/compiler/analysis/ranges.hpp"
+#include "fetchop/expr/monoid.hpp"
 
 namespace fetchop {
 
@@ -18,13 +19,17 @@ struct ArrayEffects {
   Id used_old_value = Id::none;
   /// The first atomic that cannot be regrouped with the first of all.
   Id misfit = Id::none;
-  Family family = Family::none;
+  /// What the first atomic combines by, or null if it cannot be regrouped.
+  const Monoid* monoid = nullptr;
   /// No cell is touched by two items, given that distinct indices are distinct cells.
   bool owned = false;
   /// Every access is at indices that all items share.
   bool fixed_cells = false;
 
   [[nodiscard]] bool is_written() const { return store != Id::none || atomic != Id::none; }
+  [[nodiscard]] bool combines_by(AtomicOp combiner) const {
+    return monoid != nullptr && monoid->atomic == combiner;
+  }
   /// Only a reduction's updates may be regrouped.
   [[nodiscard]] bool is_reduction() const {
     return atomic != Id::none && load == Id::none && store == Id::none &&
