@@ -47,16 +47,17 @@ Plan Generator::plan(const Variant& variant) const {
   }
   const Kernel checked = unroll_loops(insert_checks(analysis, variant), analysis);
   Plan plan = schedule(*checked, analysis, variant);
-  for (Stage& stage : plan.stages) {
-    stage.code = lower_addresses(*stage.code, plan.layout_fields, analysis, variant);
-    stage.code = lower_atomics(stage.code, analysis.target);
-    if (analysis.target.cuts_loops_short) stage.code = detect_cut_loops(stage.code, plan);
-    stage.code = describe_checks(stage.code, plan);
-    if (analysis.target.is_cpu() && !analysis.has_barrier) stage.code = batch_checks(stage.code);
-    stage.code = lower_faults(stage.code, analysis.target, plan);
-    stage.code = close_barrier_regions(stage.code);
-    stage.code = lower_arithmetic(*stage.code);
-    if (analysis.target.multiplies_out_sums) stage.code = hide_float_steps(*stage.code);
+  for (Program::Step& stage : plan.program.steps) {
+    stage.kernel = lower_addresses(*stage.kernel, plan.layout_fields, analysis, variant);
+    stage.kernel = lower_atomics(stage.kernel, analysis.target);
+    if (analysis.target.cuts_loops_short) stage.kernel = detect_cut_loops(stage.kernel, plan);
+    stage.kernel = describe_checks(stage.kernel, plan);
+    if (analysis.target.is_cpu() && !analysis.has_barrier)
+      stage.kernel = batch_checks(stage.kernel);
+    stage.kernel = lower_faults(stage.kernel, analysis.target, plan);
+    stage.kernel = close_barrier_regions(stage.kernel);
+    stage.kernel = lower_arithmetic(*stage.kernel);
+    if (analysis.target.multiplies_out_sums) stage.kernel = hide_float_steps(*stage.kernel);
   }
   write_program(plan, analysis, variant);
   return plan;
@@ -72,8 +73,8 @@ std::string Generator::explain(const LaunchArguments& situation) const {
 
 std::string Plan::ir() const {
   std::string text;
-  for (const Stage& stage : stages)
-    text += (text.empty() ? "// " : "\n// ") + stage.name + "\n" + to_text(stage.code);
+  for (const Program::Step& stage : program.steps)
+    text += (text.empty() ? "// " : "\n// ") + stage.name + "\n" + to_text(stage.kernel);
   return text;
 }
 

@@ -93,7 +93,7 @@ cl::Program Context::from_source(const Plan& plan) const {
   if (status == CL_SUCCESS) return program;
   throw BuildError{fmt::format("the driver of {} could not build kernel '{}' (error {}); set "
                                "FETCHOP_DUMP to a folder to get the source. Its log:\n{}",
-                               device_.name(), plan.recipe.name(), status,
+                               device_.name(), plan.program.signature.name(), status,
                                program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(devices.front())),
                    status};
 }

@@ -7,8 +7,8 @@
 namespace fetchop::detail {
 
 Executable::Executable(Plan plan, const cl::Program& program)
-    : plan_{std::move(plan)}, buffers_(plan_.recipe->symbols.size()) {
-  for (const Stage& stage : plan_.stages)
+    : plan_{std::move(plan)}, buffers_(plan_.program.signature->symbols.size()) {
+  for (const Program::Step& stage : plan_.program.steps)
     kernels_.push_back(create<cl::Kernel>("create a kernel", program, stage.name.c_str()));
 }
 
@@ -18,7 +18,8 @@ std::optional<i64> Executable::lane_limit(const Device& device) const {
     check(kernels_[at].getWorkGroupInfo(cl::Device{device.handle(), true},
                                         CL_KERNEL_WORK_GROUP_SIZE, &limit),
           "answer a query");
-    if (static_cast<i64>(limit) < plan_.stages[at].lanes) return static_cast<i64>(limit);
+    if (static_cast<i64>(limit) < plan_.program.steps[at].kernel->lanes())
+      return static_cast<i64>(limit);
   }
   return std::nullopt;
 }
@@ -26,7 +27,7 @@ std::optional<i64> Executable::lane_limit(const Device& device) const {
 void Executable::supply_layouts(Binding& binding) {
   for (const auto& [array, kind, dimension, symbol] : plan_.layout_fields) {
     const View& view = *binding.views[array];
-    const auto supply = [&, slot = (*plan_.recipe)[symbol].slot](i64 value) {
+    const auto supply = [&, slot = (*plan_.program.signature)[symbol].slot](i64 value) {
       binding.situation.scalars[slot] = Constant::of(value);
     };
     switch (kind) {
@@ -48,7 +49,7 @@ Executable::Packed Executable::take_scratch(const std::vector<Constant>& scalars
                                             const HostValues& values,
                                             const Surroundings& surroundings) {
   constexpr i64 alignment = 128;
-  const KernelData& recipe = *plan_.recipe;
+  const KernelData& recipe = *plan_.program.signature;
   std::vector<u64> packed(plan_.packs_arguments ? recipe.slots + recipe.symbols.size() : 0);
   i64 packed_bytes = 0;
   for (const SymbolId id : recipe.symbols.keys()) {
@@ -78,9 +79,9 @@ void Executable::set_arguments(std::size_t stage, const std::vector<Constant>& s
   const auto set_buffer = [&](cl_mem buffer) {
     set(sizeof(cl_mem), static_cast<const void*>(&buffer));
   };
-  for (const SymbolId id : plan_.stages[stage].arguments) {
+  for (const SymbolId id : plan_.arguments[stage]) {
     if (plan_.is_packed(id)) continue;
-    const Symbol& symbol = (*plan_.recipe)[id];
+    const Symbol& symbol = (*plan_.program.signature)[id];
     if (!symbol.is_scalar()) set_buffer(buffers_[id]);
     for (std::size_t at = 0; symbol.is_scalar() && at < symbol.type.components(); ++at) {
       u64 storage = 0;
@@ -95,7 +96,7 @@ void Executable::set_arguments(std::size_t stage, const std::vector<Constant>& s
 
 void Executable::enqueue(Binding& binding, const Surroundings& surroundings,
                          std::span<const cl_event> wait_for, cl::Event& last) {
-  const KernelData& recipe = *plan_.recipe;
+  const KernelData& recipe = *plan_.program.signature;
   std::vector<Constant>& scalars = binding.situation.scalars;
   scalars.resize(recipe.slots);
   scalars[recipe[plan_.fault_offset].slot] =
@@ -121,9 +122,12 @@ void Executable::enqueue(Binding& binding, const Surroundings& surroundings,
       *surroundings.first = last;
   };
   for (std::size_t at = 0; at < kernels_.size(); ++at) {
-    const Stage& stage = plan_.stages[at];
-    const auto lanes = static_cast<std::size_t>(stage.lanes);
-    const std::size_t work_items = lanes * scalars[recipe[stage.groups].slot].bits();
+    const Program::Step& stage = plan_.program.steps[at];
+    const Node& groups = stage.group_count();
+    const auto lanes = static_cast<std::size_t>(stage.kernel->lanes());
+    const std::size_t work_items =
+        lanes *
+        (groups.op == Op::constant ? groups.bits : scalars[recipe[groups.symbol].slot].bits());
     if (work_items == 0) continue;
     set_arguments(at, scalars, packed);
     enqueue_after_last("enqueue a kernel", [&](auto... events) {

@@ -67,8 +67,8 @@ class CPrinter final : public Listing {
   CPrinter(const KernelData& kernel, Helpers& helpers)
       : Listing{kernel, Dialect::c}, helpers_{helpers}, names_(kernel.symbols.size()) {}
 
-  std::string stage_text(Stage& stage, const Plan& plan, const Analysis& analysis,
-                         const Variant& variant) {
+  std::string stage_text(const Program::Step& stage, std::vector<SymbolId>& arguments,
+                         const Plan& plan, const Analysis& analysis, const Variant& variant) {
     const KernelData& k = kernel();
     PerSymbol<bool> used(k.symbols.size());
     for (const Id id : k.nodes.keys()) {
@@ -77,7 +77,7 @@ class CPrinter final : public Listing {
     }
     std::vector<std::string> parameters;
     std::vector<std::string> unpacked;
-    stage.arguments.clear();
+    arguments.clear();
     for (const SymbolId id : k.symbols.keys()) {
       if (k[id].role == Role::table) names_[id] = table_name(k[id], id);
       if (!used[id] || !(k[id].is_global() || k[id].is_scalar())) continue;
@@ -92,14 +92,14 @@ class CPrinter final : public Listing {
           unpacked.push_back(
               fmt::format("{} = {};", declarations[at], unpack(k[id], plan.packed_place(id) + at)));
       }
-      stage.arguments.push_back(id);
+      arguments.push_back(id);
     }
     if (plan.packs_arguments)
       parameters.insert(parameters.end(), {"__global const ulong *fetchop_values",
                                            "__global uchar *fetchop_scratch"});
     syncs_global_ = analysis.has_barrier;
-    is_lone_lane_ = stage.lanes == 1;
-    line(fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1)))", stage.lanes));
+    is_lone_lane_ = k.lanes() == 1;
+    line(fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1)))", k.lanes()));
     const std::string head = fmt::format("void {}(", stage.name);
     open(fmt::format("{}{})", head,
                      parameters.empty() ? "void"
@@ -405,9 +405,10 @@ class CPrinter final : public Listing {
 
 }  // namespace
 
-std::string print_stage(Stage& stage, const Plan& plan, const Analysis& analysis,
-                        const Variant& variant, Helpers& helpers) {
-  return CPrinter{*stage.code, helpers}.stage_text(stage, plan, analysis, variant);
+std::string print_stage(const Program::Step& stage, std::vector<SymbolId>& arguments,
+                        const Plan& plan, const Analysis& analysis, const Variant& variant,
+                        Helpers& helpers) {
+  return CPrinter{*stage.kernel, helpers}.stage_text(stage, arguments, plan, analysis, variant);
 }
 
 std::string print_table(const Symbol& table, SymbolId id) {

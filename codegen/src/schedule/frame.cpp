@@ -217,14 +217,14 @@ Plan Frame::seal() {
   const std::array<Id, 1> one{number(1)};
   ir().begin_parallel(one);
   ir().end();
-  return {.recipe = ir().finish(),
+  return {.program = {ir().finish()},
           .layout_fields = fields_,
           .fault_record = record,
           .fault_offset = fault_offset};
 }
 
-Stage Frame::stage(std::string_view role, const Derived& groups, Grid::Mapping mapping,
-                   const std::function<void(const Grid&)>& emit) {
+Program::Step Frame::stage(std::string_view role, const Derived& groups, Grid::Mapping mapping,
+                           const std::function<void(const Grid&)>& emit) {
   ir() = sealed_.value();
   exchanges_.clear();
   const i64 lanes = mapping == Grid::Mapping::chunks ? 1 : analysis.lanes;
@@ -238,7 +238,7 @@ Stage Frame::stage(std::string_view role, const Derived& groups, Grid::Mapping m
       lanes == 1 ? number(0) : IrValue{ir(), axes[1]}.to(index_type()).named("lane");
   emit({mapping, group, groups.value, lane, lanes});
   ir().end();
-  return {fmt::format("{}_{}", kernel().name, role), ir().finish(), groups.symbol, lanes, {}};
+  return {fmt::format("{}_{}", kernel().name, role), ir().finish()};
 }
 
 }  // namespace fetchop

@@ -88,8 +88,8 @@ class Frame {
 
   /// Ends the shared part. Returns a plan with no stages yet.
   Plan seal();
-  Stage stage(std::string_view role, const Derived& groups, Grid::Mapping mapping,
-              const std::function<void(const Grid&)>& emit);
+  Program::Step stage(std::string_view role, const Derived& groups, Grid::Mapping mapping,
+                      const std::function<void(const Grid&)>& emit);
 
  private:
   void find_sites();

@@ -67,18 +67,20 @@ class Scheduler {
 
     Plan plan = frame_.seal();
     if (fill_groups) {
-      plan.stages.push_back(frame_.stage("fill", *fill_groups, frame_.plain_mapping(),
-                                         [&](const Grid& grid) { set_up(grid, filled_first); }));
+      plan.program.steps.push_back(
+          frame_.stage("fill", *fill_groups, frame_.plain_mapping(),
+                       [&](const Grid& grid) { set_up(grid, filled_first); }));
     }
     if (scan_groups) {
-      plan.stages.push_back(frame_.stage("count", workers_.count, main_mapping(),
-                                         [&](const Grid& grid) { count_ahead(grid, ahead); }));
-      plan.stages.push_back(
+      plan.program.steps.push_back(
+          frame_.stage("count", workers_.count, main_mapping(),
+                       [&](const Grid& grid) { count_ahead(grid, ahead); }));
+      plan.program.steps.push_back(
           frame_.stage("scan", *scan_groups, Grid::Mapping::chunks, [&](const Grid& /*grid*/) {
             for (const auto& [array, tactic] : tactics_) tactic->scan();
           }));
     }
-    plan.stages.push_back(
+    plan.program.steps.push_back(
         frame_.stage("main", workers_.groups, main_mapping(), [&](const Grid& grid) {
           if (variant_.serial) set_up(grid, filled_first);
           if (kernel_.has_groups()) return run_groups(grid);
@@ -89,21 +91,21 @@ class Scheduler {
           settle_shadows(grid);
         }));
     if (merge_groups) {
-      plan.stages.push_back(
+      plan.program.steps.push_back(
           frame_.stage("merge", *merge_groups, frame_.plain_mapping(), [&](const Grid& grid) {
             for (const auto& [array, tactic] : tactics_) tactic->merge(grid);
           }));
     }
     if (spill_groups) {
-      plan.stages.push_back(frame_.stage("spills", *spill_groups, frame_.plain_mapping(),
-                                         [&](const Grid& grid) { apply_spills(grid); }));
+      plan.program.steps.push_back(frame_.stage("spills", *spill_groups, frame_.plain_mapping(),
+                                                [&](const Grid& grid) { apply_spills(grid); }));
     }
     if (settle_groups) {
-      plan.stages.push_back(frame_.stage("settle", *settle_groups, frame_.plain_mapping(),
-                                         [&](const Grid& grid) { settle_shadows(grid); }));
+      plan.program.steps.push_back(frame_.stage("settle", *settle_groups, frame_.plain_mapping(),
+                                                [&](const Grid& grid) { settle_shadows(grid); }));
     }
-    for (Stage& stage : plan.stages)
-      stage.code = insert_spills(stage.code, variant_, spill_tables_);
+    for (Program::Step& stage : plan.program.steps)
+      stage.kernel = insert_spills(stage.kernel, variant_, spill_tables_);
     return plan;
   }
 

@@ -8,7 +8,7 @@
 //   merge_groups = 1
 // Enqueue in this order, and skip a stage that has no groups:
 //   byte_counts_main: global size groups * 1, local size 1
-//   byte_counts_merge: global size merge_groups * 1, local size 1
+//   byte_counts_merge: global size 1 * 1, local size 1
 
 #pragma OPENCL FP_CONTRACT OFF
 

@@ -10,7 +10,7 @@
 //   merge_groups = 1
 // Enqueue in this order, and skip a stage that has no groups:
 //   byte_counts_main: global size groups * 256, local size 256
-//   byte_counts_merge: global size merge_groups * 256, local size 256
+//   byte_counts_merge: global size 1 * 256, local size 256
 
 #pragma OPENCL FP_CONTRACT OFF
 

@@ -8,7 +8,7 @@
 //   merge_groups = 1
 // Enqueue in this order, and skip a stage that has no groups:
 //   degree_summary_main: global size groups * 256, local size 256
-//   degree_summary_merge: global size merge_groups * 256, local size 256
+//   degree_summary_merge: global size 1 * 256, local size 256
 
 #pragma OPENCL FP_CONTRACT OFF
 

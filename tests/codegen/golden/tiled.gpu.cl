@@ -5,7 +5,7 @@
 //   groups = (n + 255) / 256
 //   fill_groups = 1
 // Enqueue in this order, and skip a stage that has no groups:
-//   tiled_fill: global size fill_groups * 256, local size 256
+//   tiled_fill: global size 1 * 256, local size 256
 //   tiled_main: global size groups * 256, local size 256
 
 #pragma OPENCL FP_CONTRACT OFF

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fetchop/codegen/layout.hpp"
+#include "fetchop/expr/program.hpp"
 
 namespace fetchop {
 
@@ -45,30 +46,20 @@ struct FaultRecord {
   i64 item = 0;
 };
 
-/// One OpenCL kernel of a plan, run over a one-dimensional range.
-struct Stage {
-  std::string name;
-  /// The IR after all passes.
-  Kernel code;
-  /// The scalar that holds the number of work-groups. With none, the stage is skipped.
-  SymbolId groups;
-  i64 lanes;
-  std::vector<SymbolId> arguments;
-};
-
 /// All that is needed to run a kernel, as plain data. The runtime knows no strategy: it gives a
-/// value to each symbol of `recipe`, and enqueues the stages in order.
+/// value to each symbol of the program's signature, and enqueues the steps in order.
 struct Plan {
-  /// The kernel's own symbols, under the same ids, then those that the passes added. Its prelude
-  /// computes the derived scalars and the scratch sizes.
-  Kernel recipe;
+  /// The signature has the kernel's own symbols, under the same ids, then those that the passes
+  /// added. Each step is one OpenCL kernel, run over a one-dimensional range.
+  Program program;
   std::vector<LayoutField> layout_fields{};
   /// A buffer of `u64`, and where in it this launch's `FaultRecord` starts.
   SymbolId fault_record = SymbolId::none;
   SymbolId fault_offset = SymbolId::none;
   std::vector<FaultSite> sites{};
-  std::vector<Stage> stages{};
-  /// Set where the device cannot take so many arguments. Each stage then takes only its arrays and
+  /// For each step, the symbols that its OpenCL kernel takes, in order.
+  std::vector<std::vector<SymbolId>> arguments{};
+  /// Set where the device cannot take so many arguments. Each step then takes only its arrays and
   /// the fault record, and after them two buffers. The second holds all scratch arrays. The first
   /// has a `u64` for each slot, with a scalar's bits, and then one for each symbol, with the byte
   /// at which a scratch array starts.
@@ -78,18 +69,19 @@ struct Plan {
 
   /// OpenCL C that compiles as it stands, with the launch recipe in comments.
   [[nodiscard]] const std::string& source() const { return opencl; }
-  /// The stages in the text form, with the operations that only passes make.
+  /// The steps in the text form, with the operations that only passes make.
   [[nodiscard]] std::string ir() const;
-  /// Whether a stage's argument travels in the two buffers of `packs_arguments`.
+  /// Whether a step's argument travels in the two buffers of `packs_arguments`.
   [[nodiscard]] bool is_packed(SymbolId argument) const {
-    const Symbol& symbol = (*recipe)[argument];
+    const Symbol& symbol = (*program.signature)[argument];
     return packs_arguments && argument != fault_record &&
            (symbol.is_scalar() || symbol.role == Role::scratch);
   }
   /// Where in the first of those buffers it is described.
   [[nodiscard]] std::size_t packed_place(SymbolId argument) const {
-    const Symbol& symbol = (*recipe)[argument];
-    return symbol.is_scalar() ? symbol.slot : recipe->slots + static_cast<std::size_t>(argument);
+    const Symbol& symbol = (*program.signature)[argument];
+    return symbol.is_scalar() ? symbol.slot
+                              : program.signature->slots + static_cast<std::size_t>(argument);
   }
 };
 
