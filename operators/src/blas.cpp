@@ -9,11 +9,12 @@
 
 #include "definition.hpp"
 #include "fetchop/expr/builder.hpp"
+#include "fetchop/runtime/routine.hpp"
 
 namespace fetchop::operators {
 namespace {
 
-using Arguments = detail::Routine::Arguments;
+using Arguments = std::vector<Argument>;
 
 const AnyArray& array_of(const Argument& argument) { return std::get<AnyArray>(argument.value); }
 
@@ -142,8 +143,9 @@ Value<T> sum_in_parts(Builder& k, const Index& terms,
 }
 
 /// The last array is the result.
-std::optional<Event> call(Queue& queue, std::string_view name, const std::vector<AnyArray>& arrays,
-                          Effect effect, const LaunchOptions& options, const Call& routine) {
+std::optional<Commands> commands_for(const Queue& queue, std::string_view name,
+                                     const std::vector<AnyArray>& arrays, Effect effect,
+                                     const LaunchOptions& options, const Call& routine) {
   const bool clears = effect == Effect::adds_to_zeros;
   std::vector<Strided> views;
   for (const AnyArray& array : arrays) {
@@ -163,31 +165,39 @@ std::optional<Event> call(Queue& queue, std::string_view name, const std::vector
   std::vector<ArrayUse> uses;
   for (const AnyArray& array : arrays) uses.push_back({array, Usage::read});
   uses.back().usage = effect == Effect::adds ? Usage::update : Usage::overwrite;
-  return queue.enqueue(
-      [&](cl_command_queue handle) {
-        if (clears) {
-          const u32 zero = 0;
-          check(clEnqueueFillBuffer(handle, result.handle(), &zero, sizeof zero,
-                                    static_cast<std::size_t>(result.byte_offset()),
-                                    static_cast<std::size_t>(result.size()) * result.type().bytes(),
-                                    0, nullptr, nullptr));
-          check(clEnqueueBarrierWithWaitList(handle, 0, nullptr, nullptr));
-        }
-        check(static_cast<int>(routine(views, &handle)));
-      },
-      options.wait_for, uses);
+  const auto enqueue = [=](cl_command_queue handle) {
+    if (clears) {
+      const u32 zero = 0;
+      check(clEnqueueFillBuffer(handle, result.handle(), &zero, sizeof zero,
+                                static_cast<std::size_t>(result.byte_offset()),
+                                static_cast<std::size_t>(result.size()) * result.type().bytes(), 0,
+                                nullptr, nullptr));
+      check(clEnqueueBarrierWithWaitList(handle, 0, nullptr, nullptr));
+    }
+    check(static_cast<int>(routine(views, &handle)));
+  };
+  return Commands{enqueue, std::move(uses)};
+}
+
+/// The call of `routine` that stands for `kernel`, with the kernel's parameters as its operands.
+std::shared_ptr<const LibraryCall> call_for(const Kernel& kernel, Routine routine,
+                                            std::vector<LibraryCall::Adjoint> adjoints = {}) {
+  std::vector<LibraryCall::Operand> operands;
+  for (const Symbol& symbol : kernel->symbols) {
+    if (symbol.is_positional()) operands.emplace_back(symbol.name);
+  }
+  return std::make_shared<const LibraryCall>(
+      LibraryCall{"CLBlast", std::make_shared<const Routine>(std::move(routine)),
+                  std::move(operands), std::move(adjoints)});
 }
 
 /// An operator that runs `routine` in place of `kernel`.
-Operator with_routine(const Kernel& kernel, detail::Routine routine) {
-  detail::Step step{kernel,
-                    Ordering::as_launched,
-                    {kernel.name()},
-                    std::make_shared<const detail::Routine>(std::move(routine))};
-  for (const Symbol& symbol : kernel->symbols) {
-    if (symbol.is_positional()) step.operands.emplace_back(symbol.name);
-  }
-  return Operator{std::make_shared<const detail::Definition>(kernel, std::vector{std::move(step)})};
+Operator with_routine(const Kernel& kernel, Routine routine,
+                      std::vector<LibraryCall::Adjoint> adjoints = {}) {
+  const Program::Step step{.name = kernel.name(),
+                           .kernel = kernel,
+                           .call = call_for(kernel, std::move(routine), std::move(adjoints))};
+  return Operator{std::make_shared<const detail::Definition>(Program{kernel, {step}})};
 }
 
 /// A matrix parameter, which is indexed as if it were not transposed.
@@ -203,7 +213,7 @@ auto matrix(Builder& k, const char* name, const char* rows, const char* columns,
 
 /// With `adds`, the product is added to `c`.
 template <class T>
-Operator product(Transpose flip_a, Transpose flip_b, bool adds) {
+Kernel product_kernel(Transpose flip_a, Transpose flip_b, bool adds) {
   Builder k{"gemm"};
   const auto a = matrix<T>(k, "a", "m", "k", flip_a);
   const auto b = matrix<T>(k, "b", "k", "n", flip_b);
@@ -213,12 +223,17 @@ Operator product(Transpose flip_a, Transpose flip_b, bool adds) {
         sum_in_parts<T>(k, k.extent("k"), [&](const Index& at) { return a(i, at) * b(at, j); });
     adds ? c(i, j) += sum : c(i, j) = sum;
   });
-  const auto run = [=](Queue& queue, const Arguments& given,
-                       const LaunchOptions& options) -> std::optional<Event> {
+  return k.finish();
+}
+
+template <class T>
+Routine product_routine(Transpose flip_a, Transpose flip_b, bool adds) {
+  return {[=](const Queue& queue, const Arguments& given,
+              const LaunchOptions& options) -> std::optional<Commands> {
     if (!multiplies_rightly<T>(queue.device())) return std::nullopt;
     const AnyArray left = matrix_of(given[0], flip_a);
     const AnyArray right = matrix_of(given[1], flip_b);
-    const auto multiply = [&](std::span<const Strided> v, cl_command_queue* handle) {
+    const auto multiply = [=](std::span<const Strided> v, cl_command_queue* handle) {
       return in_parts<T>(extent(left, 1), *handle, [&](std::size_t begin, std::size_t count) {
         return clblast::Gemm<T>(clblast::Layout::kRowMajor, v[0].transpose, v[1].transpose,
                                 extent(left, 0), extent(right, 1), count, 1, v[0].buffer,
@@ -227,27 +242,40 @@ Operator product(Transpose flip_a, Transpose flip_b, bool adds) {
                                 v[2].step, handle);
       });
     };
-    return call(queue, "gemm", {left, right, array_of(given[2])},
-                adds ? Effect::adds : Effect::adds_to_zeros, options, multiply);
-  };
-  if (adds) return with_routine(k.finish(), {run});
-  const auto adjoint = [=, add = product<T>(Transpose::no, Transpose::no, true)](
-                           const Arguments& given, const AnyArray& seed, std::size_t input,
-                           const AnyArray& gradient) {
-    const AnyArray left = input == 0 ? seed : matrix_of(given[0], flip_a).transposed();
-    const AnyArray right = input == 0 ? matrix_of(given[1], flip_b).transposed() : seed;
-    return std::pair{add, (input == 0 ? flip_a : flip_b) == Transpose::yes
-                              ? Arguments{right.transposed(), left.transposed(), gradient}
-                              : Arguments{left, right, gradient}};
-  };
-  return with_routine(k.finish(), {run, adjoint});
+    return commands_for(queue, "gemm", {left, right, array_of(given[2])},
+                        adds ? Effect::adds : Effect::adds_to_zeros, options, multiply);
+  }};
+}
+
+/// Adds the product of two of a `gemm`'s operands to a third.
+template <class T>
+LibraryCall::Adjoint product_into(std::size_t sum, std::size_t left, Transpose flip_left,
+                                  std::size_t right, Transpose flip_right) {
+  const Kernel kernel = product_kernel<T>(flip_left, flip_right, true);
+  return {kernel,
+          call_for(kernel, product_routine<T>(flip_left, flip_right, true)),
+          {left, right, sum}};
+}
+
+/// The gradient of each factor is the product of the seed and the other factor, transposed.
+template <class T>
+std::vector<LibraryCall::Adjoint> product_adjoints(Transpose flip_a, Transpose flip_b) {
+  using enum Transpose;
+  constexpr std::size_t a = 0;
+  constexpr std::size_t b = 1;
+  constexpr std::size_t seed = 2;
+  return {flip_a == yes ? product_into<T>(a, b, flip_b, seed, yes)
+                        : product_into<T>(a, seed, no, b, flip_b == yes ? no : yes),
+          flip_b == yes ? product_into<T>(b, seed, yes, a, flip_a)
+                        : product_into<T>(b, a, flip_a == yes ? no : yes, seed, no)};
 }
 
 }  // namespace
 
 template <BlasType T>
 Operator gemm(Transpose a, Transpose b) {
-  return product<T>(a, b, false);
+  return with_routine(product_kernel<T>(a, b, false), product_routine<T>(a, b, false),
+                      product_adjoints<T>(a, b));
 }
 
 template <BlasType T>
@@ -260,24 +288,24 @@ Operator gemv(Transpose a) {
     y[i] = sum_in_parts<T>(k, x.size(), [&](const Index& j) { return entry(i, j) * x[j]; });
   });
   return with_routine(
-      k.finish(), {[a](Queue& queue, const Arguments& given, const LaunchOptions& options) {
+      k.finish(), {[a](const Queue& queue, const Arguments& given, const LaunchOptions& options) {
         const AnyArray left = matrix_of(given[0], a);
-        return call(queue, "gemv", {left, array_of(given[1]), array_of(given[2])},
-                    Effect::adds_to_zeros, options, [&](auto v, auto* handle) {
-                      // Asked to transpose, it picks its kernel by the wrong extent, and may write
-                      // past `y`.
-                      const auto layout = v[0].transpose == clblast::Transpose::kYes
-                                              ? clblast::Layout::kColMajor
-                                              : clblast::Layout::kRowMajor;
-                      return in_parts<T>(
-                          extent(left, 1), *handle, [&](std::size_t begin, std::size_t count) {
-                            return clblast::Gemv<T>(
-                                layout, clblast::Transpose::kNo, extent(left, 0), count, 1,
-                                v[0].buffer, v[0].offset_of(0, begin), v[0].step, v[1].buffer,
-                                v[1].offset_of(begin, 0), v[1].step, 1, v[2].buffer, v[2].offset,
-                                v[2].step, handle);
-                          });
-                    });
+        return commands_for(
+            queue, "gemv", {left, array_of(given[1]), array_of(given[2])}, Effect::adds_to_zeros,
+            options, [=](auto v, auto* handle) {
+              // Asked to transpose, it picks its kernel by the wrong extent, and may write
+              // past `y`.
+              const auto layout = v[0].transpose == clblast::Transpose::kYes
+                                      ? clblast::Layout::kColMajor
+                                      : clblast::Layout::kRowMajor;
+              return in_parts<T>(
+                  extent(left, 1), *handle, [&](std::size_t begin, std::size_t count) {
+                    return clblast::Gemv<T>(layout, clblast::Transpose::kNo, extent(left, 0), count,
+                                            1, v[0].buffer, v[0].offset_of(0, begin), v[0].step,
+                                            v[1].buffer, v[1].offset_of(begin, 0), v[1].step, 1,
+                                            v[2].buffer, v[2].offset, v[2].step, handle);
+                  });
+            });
       }});
 }
 
@@ -289,14 +317,14 @@ Operator axpy() {
   const auto y = k.inout<T>("y", {"n"});
   k.parallel(x.size(), [&](const Index& i) { y[i] += alpha * x[i]; });
   return with_routine(
-      k.finish(), {[](Queue& queue, const Arguments& given, const LaunchOptions& options) {
+      k.finish(), {[](const Queue& queue, const Arguments& given, const LaunchOptions& options) {
         const T factor = std::get<std::vector<Literal>>(given[0].value).front().value().as<T>();
-        return call(queue, "axpy", {array_of(given[1]), array_of(given[2])}, Effect::adds, options,
-                    [&](auto v, auto* handle) {
-                      return clblast::Axpy<T>(extent(array_of(given[1]), 0), factor, v[0].buffer,
-                                              v[0].offset, v[0].step, v[1].buffer, v[1].offset,
-                                              v[1].step, handle);
-                    });
+        return commands_for(queue, "axpy", {array_of(given[1]), array_of(given[2])}, Effect::adds,
+                            options, [=](auto v, auto* handle) {
+                              return clblast::Axpy<T>(extent(array_of(given[1]), 0), factor,
+                                                      v[0].buffer, v[0].offset, v[0].step,
+                                                      v[1].buffer, v[1].offset, v[1].step, handle);
+                            });
       }});
 }
 
@@ -308,18 +336,19 @@ Operator dot() {
   const auto sum = k.out<T>("sum", {1});
   k.parallel(x.size(), [&](const Index& i) { sum[0] += x[i] * y[i]; });
   return with_routine(
-      k.finish(), {[](Queue& queue, const Arguments& given,
-                      const LaunchOptions& options) -> std::optional<Event> {
+      k.finish(), {[](const Queue& queue, const Arguments& given,
+                      const LaunchOptions& options) -> std::optional<Commands> {
         // CLBlast shares the terms among at least 2048 work-items.
         const bool would_drift =
             std::same_as<T, f32> && array_of(given[0]).size() > 2048 * max_terms;
         if (options.keep_outputs || would_drift) return std::nullopt;
-        return call(queue, "dot", {array_of(given[0]), array_of(given[1]), array_of(given[2])},
-                    Effect::sets, options, [&](auto v, auto* handle) {
-                      return clblast::Dot<T>(extent(array_of(given[0]), 0), v[2].buffer,
-                                             v[2].offset, v[0].buffer, v[0].offset, v[0].step,
-                                             v[1].buffer, v[1].offset, v[1].step, handle);
-                    });
+        return commands_for(
+            queue, "dot", {array_of(given[0]), array_of(given[1]), array_of(given[2])},
+            Effect::sets, options, [=](auto v, auto* handle) {
+              return clblast::Dot<T>(extent(array_of(given[0]), 0), v[2].buffer, v[2].offset,
+                                     v[0].buffer, v[0].offset, v[0].step, v[1].buffer, v[1].offset,
+                                     v[1].step, handle);
+            });
       }});
 }
 

@@ -1,11 +1,5 @@
 #include "definition.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <atomic>
-#include <numeric>
-
 #include "fetchop/compiler/analysis/effects.hpp"
 #include "fetchop/expr/text.hpp"
 
@@ -22,9 +16,9 @@ std::optional<Port::Reduction> reduction_of(const ArrayEffects& effects, Scalar 
 }
 
 /// An array is reduced into only if no other step sees it half done.
-std::map<std::string, std::optional<Port::Reduction>> find_reductions(std::span<const Step> steps) {
+std::map<std::string, std::optional<Port::Reduction>> find_reductions(const Program& program) {
   std::map<std::string, std::optional<Port::Reduction>> found;
-  for (const Step& step : steps) {
+  for (const Program::Step& step : program.steps) {
     const KernelData& kernel = *step.kernel;
     const PerSymbol<ArrayEffects> effects = analyse_effects(Ranges{kernel});
     for (const SymbolId id : kernel.symbols.keys()) {
@@ -35,32 +29,6 @@ std::map<std::string, std::optional<Port::Reduction>> find_reductions(std::span<
     }
   }
   return found;
-}
-
-std::vector<Intermediate> find_intermediates(const KernelData& signature,
-                                             std::span<const Step> steps) {
-  std::map<std::string, std::size_t> last_uses;
-  for (std::size_t step = 0; step < steps.size(); ++step) {
-    for (const Symbol& symbol : steps[step].kernel->symbols) {
-      if (symbol.is_array_parameter() && !signature.find(symbol.name))
-        last_uses[symbol.name] = step;
-    }
-  }
-  std::vector<Intermediate> arrays;
-  std::vector<std::size_t> busy_until;
-  for (std::size_t step = 0; step < steps.size(); ++step) {
-    const KernelData& kernel = *steps[step].kernel;
-    for (const SymbolId id : kernel.symbols.keys()) {
-      if (kernel[id].role != Role::out || !last_uses.contains(kernel[id].name)) continue;
-      auto buffer =
-          std::ranges::find_if(busy_until, [step](std::size_t last) { return last < step; });
-      if (buffer == busy_until.end()) buffer = busy_until.insert(buffer, 0);
-      *buffer = last_uses[kernel[id].name];
-      arrays.push_back(
-          {kernel[id].name, step, id, static_cast<std::size_t>(buffer - busy_until.begin())});
-    }
-  }
-  return arrays;
 }
 
 /// The lines of fetchop's own headers mean nothing to a user. Without them, a fault names the line
@@ -79,27 +47,12 @@ KernelData without_library_lines(KernelData kernel) {
 
 }  // namespace
 
-LaunchOptions enclosed(LaunchOptions options, Here call) {
-  static std::atomic<u64> launches = 0;
-  if (options.enclosure.call.line == 0) options.enclosure.call = call;
-  options.enclosure.number = ++launches;
-  return options;
-}
-
-double bytes_in(Type element, const Shape& shape) {
-  return std::accumulate(
-      shape.begin(), shape.end(), static_cast<double>(element.bytes()),
-      [](double product, i64 extent) { return product * static_cast<double>(extent); });
-}
-
-Definition::Definition(const Kernel& parameters, std::vector<Step> all_steps,
-                       std::map<std::string, Lengths<std::string>> output_lengths)
-    : signature{without_library_lines(*parameters)},
-      steps{std::move(all_steps)},
-      intermediates{find_intermediates(*signature, steps)},
+Definition::Definition(Program steps, std::map<std::string, Lengths<std::string>> output_lengths)
+    : program{Kernel{without_library_lines(*steps.signature)}, std::move(steps.steps)},
       lengths{std::move(output_lengths)} {
+  const Kernel& signature = program.signature;
   signature->require_accepted();
-  auto reductions = find_reductions(steps);
+  auto reductions = find_reductions(program);
   for (const SymbolId id : signature->symbols.keys()) {
     const Symbol& symbol = (*signature)[id];
     if (!symbol.is_positional()) continue;
@@ -114,64 +67,13 @@ Definition::Definition(const Kernel& parameters, std::vector<Step> all_steps,
          symbol.is_scalar() ? std::vector<std::string>{} : extents_as_text(signature, id), access,
          symbol.role == Role::out, reduction});
   }
-  for (Step& step : steps) {
+  for (Program::Step& step : program.steps) {
     KernelData kernel = without_library_lines(*step.kernel);
     for (Symbol& symbol : kernel.symbols)
       symbol.is_always_set = !reductions[symbol.name] || !signature->find(symbol.name);
     step.kernel = Kernel{std::move(kernel)};
   }
-}
-
-void Definition::require_separate(const NamedArguments& arguments) const {
-  for (const Port& written : ports) {
-    for (const Port& other : ports) {
-      if (written.access <= Access::read || other.access == Access::scalar || &other == &written ||
-          !arguments.array(written.name).may_overlap(arguments.array(other.name)))
-        continue;
-      throw ArgumentError{
-          fmt::format("operator '{}': '{}' is written and overlaps '{}'; pass separate arrays",
-                      signature.name(), written.name, other.name)};
-    }
-  }
-}
-
-void Definition::charge_scratch(const Queue& queue, double bytes, LaunchOptions& options) const {
-  const i64 budget = queue.scratch_budget(options);
-  if (bytes > static_cast<double>(budget - options.enclosure.scratch_in_use)) {
-    throw CapabilityError{
-        fmt::format("operator '{}': its intermediate arrays need {:.0f} bytes of scratch, but the "
-                    "budget is {}; raise scratch_bytes",
-                    signature.name(), bytes, budget)};
-  }
-  options.enclosure.scratch_in_use += static_cast<i64>(bytes);
-}
-
-LaunchOptions Step::adjusted(LaunchOptions options) const {
-  if (ordering == Ordering::by_index) options.ordered_tickets = true;
-  if (ordering == Ordering::irrelevant) options.reproducible = options.ordered_tickets = false;
-  return options;
-}
-
-Routine::Arguments Step::routine_arguments(const NamedArguments& arguments) const {
-  Routine::Arguments given;
-  for (const Operand& operand : operands) {
-    const auto* const name = std::get_if<std::string>(&operand);
-    given.push_back(name != nullptr ? arguments[*name] : std::get<Argument>(operand));
-    given.back().name.clear();
-  }
-  return given;
-}
-
-void Step::prepare(Queue& queue, const NamedArguments& arguments,
-                   const LaunchOptions& options) const {
-  routine ? queue.validate(kernel, arguments.of(kernel), options)
-          : queue.prepare(kernel, arguments.of(kernel), adjusted(options));
-}
-
-Event Step::launch(Queue& queue, const NamedArguments& arguments,
-                   const LaunchOptions& options) const {
-  auto done = routine ? routine->run(queue, routine_arguments(arguments), options) : std::nullopt;
-  return done ? *std::move(done) : queue.launch(kernel, arguments.of(kernel), adjusted(options));
+  program.bind_by_name();
 }
 
 }  // namespace fetchop::detail

@@ -2,108 +2,27 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "definition.hpp"
-#include "fetchop/runtime/chain.hpp"
+#include "fetchop/codegen/fill_and_merge.hpp"
+#include "fetchop/runtime/arguments.hpp"
 
 namespace fetchop {
-namespace {
 
 using detail::Definition;
 
-/// One launch of an operator of several steps, which holds the queue's workspace meanwhile.
-class Launch {
- public:
-  Launch(const Definition& definition, Queue& queue, const std::vector<Argument>& given,
-         LaunchOptions options)
-      : definition_{definition},
-        queue_{queue},
-        options_{std::move(options)},
-        arguments_{*definition.signature, given},
-        workspace_{definition.workspaces.of(queue)},
-        lock_{workspace_->mutex} {
-    definition.require_separate(arguments_);
-    std::vector<Shape> shapes;
-    std::vector<double> buffer_bytes(definition.intermediates.size());
-    for (const detail::Intermediate& array : definition.intermediates) {
-      shapes.push_back(arguments_.shape_of(*definition.steps[array.step].kernel, array.symbol));
-      buffer_bytes[array.buffer] =
-          std::max(buffer_bytes[array.buffer],
-                   detail::bytes_in(definition.symbol_of(array).type, shapes.back()));
-    }
-    definition.charge_scratch(queue, std::reduce(buffer_bytes.begin(), buffer_bytes.end()),
-                              options_);
-    for (std::size_t at = 0; at < shapes.size(); ++at) {
-      const detail::Intermediate& array = definition.intermediates[at];
-      workspace_->reserve(queue, array.buffer, definition.symbol_of(array).type, shapes[at]);
-    }
-    auto shape = shapes.begin();
-    for (const detail::Intermediate& array : definition.intermediates) {
-      arguments_.set(array.name,
-                     workspace_->array(array.buffer, definition.symbol_of(array).type, *shape++));
-    }
-  }
-
-  /// Also finds what any step would refuse, before the first has run.
-  void prepare() {
-    for (const detail::Step& step : definition_.steps) step.prepare(queue_, arguments_, options_);
-  }
-
-  std::string explain() {
-    std::vector<std::string> parts;
-    parts.reserve(definition_.steps.size());
-    for (const detail::Step& step : definition_.steps) {
-      parts.push_back(
-          step.routine
-              ? fmt::format("{} runs in CLBlast, where that takes its arguments\n",
-                            step.kernel.name())
-              : queue_.explain(step.kernel, arguments_.of(step.kernel), step.adjusted(options_)));
-    }
-    return fmt::to_string(fmt::join(parts, "\n"));
-  }
-
-  /// The intermediate arrays themselves keep it after the launch that had them before.
-  Event run() {
-    Chain chain;
-    chain.start(options_);
-    for (const detail::Step& step : definition_.steps) {
-      chain.then([&](const LaunchOptions& own) { return step.launch(queue_, arguments_, own); });
-    }
-    return chain.last().value();
-  }
-
- private:
-  const Definition& definition_;
-  Queue& queue_;
-  LaunchOptions options_;
-  NamedArguments arguments_;
-  std::shared_ptr<detail::Workspace> workspace_;
-  std::scoped_lock<std::mutex> lock_;
-};
-
-/// Whether the one kernel has the operator's own parameters, so that the queue can do it all.
-bool is_bare_kernel(const Definition& definition) {
-  const auto names = [](const Symbol& symbol) {
-    return std::pair{std::string_view{symbol.name}, symbol.role};
-  };
-  return definition.steps.size() == 1 && !definition.steps.front().routine &&
-         std::ranges::equal(definition.signature->symbols, definition.steps.front().kernel->symbols,
-                            {}, names, names);
-}
-
-}  // namespace
-
 Operator::Operator(const Kernel& kernel, Ordering ordering)
     : definition_{std::make_shared<const Definition>(
-          kernel, std::vector<detail::Step>{{kernel, ordering, {kernel.name()}}})} {}
+          Program{kernel, {{.name = kernel.name(), .kernel = kernel, .ordering = ordering}}})} {}
 
-const std::string& Operator::name() const { return definition_->signature.name(); }
+const Program& Operator::program() const { return definition_->program; }
+
+const std::string& Operator::name() const { return program().signature.name(); }
 
 const std::vector<Port>& Operator::ports() const { return definition_->ports; }
 
 const Port& Operator::port(std::string_view port_name) const {
-  const KernelData& signature = *definition_->signature;
+  const KernelData& signature = *program().signature;
   const auto found = std::ranges::find(
       ports(), signature[parameter_named(signature, port_name)].name, &Port::name);
   if (found == ports().end())
@@ -142,15 +61,14 @@ Operator Operator::with(const PortTraits& traits) const {
     }
     return Kernel{std::move(data)};
   };
-  std::vector<detail::Step> steps = definition_->steps;
-  for (detail::Step& step : steps) step.kernel = marked(step.kernel);
-  return Operator{std::make_shared<const Definition>(marked(definition_->signature),
-                                                     std::move(steps), std::move(lengths))};
+  Program changed{marked(program().signature), program().steps};
+  for (Program::Step& step : changed.steps) step.kernel = marked(step.kernel);
+  return Operator{std::make_shared<const Definition>(std::move(changed), std::move(lengths))};
 }
 
 Operator::Shapes Operator::infer_shapes(const Shapes& known,
                                         const std::vector<Argument>& sizes) const {
-  const KernelData& signature = *definition_->signature;
+  const KernelData& signature = *program().signature;
   SizeBinder binder{signature};
   for (const Port& each : ports()) {
     if (each.access == Access::scalar && is_float(each.type.scalar))
@@ -170,46 +88,39 @@ Operator::Shapes Operator::infer_shapes(const Shapes& known,
 
 Event Operator::launch(Queue& queue, const std::vector<Argument>& arguments,
                        const LaunchOptions& options, Here where) const {
-  const detail::Step& first = definition_->steps.front();
-  if (is_bare_kernel(*definition_))
-    return queue.launch(first.kernel, arguments, first.adjusted(detail::enclosed(options, where)));
-  Launch launch{*definition_, queue, arguments, detail::enclosed(options, where)};
-  launch.prepare();
-  return launch.run();
+  return queue.launch(program(), arguments, options, where);
 }
 
 void Operator::prepare(Queue& queue, const std::vector<Argument>& arguments,
                        const LaunchOptions& options) const {
-  const detail::Step& first = definition_->steps.front();
-  if (is_bare_kernel(*definition_))
-    return queue.prepare(first.kernel, arguments, first.adjusted(options));
-  Launch{*definition_, queue, arguments, options}.prepare();
+  queue.prepare(program(), arguments, options);
 }
 
 std::string Operator::explain(Queue& queue, const std::vector<Argument>& arguments,
                               const LaunchOptions& options) const {
-  return Launch{*definition_, queue, arguments, options}.explain();
+  return queue.explain(program(), arguments, options);
 }
 
 std::vector<AnyArray> Operator::operator()(Queue& queue, const std::vector<Argument>& arguments,
                                            const LaunchOptions& options, Here where) const {
-  const KernelData& signature = *definition_->signature;
-  NamedArguments all{signature, arguments, true};
+  const KernelData& signature = *program().signature;
+  const BoundArguments inputs{signature, arguments, true};
+  std::vector<Argument> all = arguments;
   std::vector<AnyArray> outputs;
   for (const SymbolId id : signature.symbols.keys()) {
     if (signature[id].role != Role::out) continue;
-    outputs.push_back(queue.allocate(signature[id].type, all.shape_of(signature, id)));
-    all.set(signature[id].name, outputs.back());
+    outputs.push_back(queue.allocate(signature[id].type, inputs.shape_of(signature, id)));
+    all.push_back(named(signature[id].name, outputs.back()));
   }
   LaunchOptions fresh = options;
   fresh.keep_outputs = false;
-  launch(queue, all.of(definition_->signature), fresh, where);
+  launch(queue, all, fresh, where);
   return outputs;
 }
 
 std::vector<Kernel> Operator::kernels() const {
   std::vector<Kernel> all;
-  for (const detail::Step& step : definition_->steps) all.push_back(step.kernel);
+  for (const Program::Step& step : program().steps) all.push_back(step.kernel);
   return all;
 }
 
@@ -222,9 +133,8 @@ std::string Operator::dot() const {
                         to_string(each.type), fmt::join(each.extents, ", "));
   }
   int number = 0;
-  for (const detail::Step& step : definition_->steps) {
-    text += fmt::format("  \"#{}\" [label=\"{}\", shape=box];\n", ++number,
-                        fmt::join(step.members, " + "));
+  for (const Program::Step& step : program().steps) {
+    text += fmt::format("  \"#{}\" [label=\"{}\", shape=box];\n", ++number, step.name);
     for (const Symbol& array : step.kernel->symbols) {
       if (array.role == Role::in || array.role == Role::inout)
         text += fmt::format("  \"{}\" -> \"#{}\";\n", array.name, number);
@@ -233,6 +143,14 @@ std::string Operator::dot() const {
     }
   }
   return text + "}\n";
+}
+
+Operator fill_operator(Type element, std::size_t rank, Constant value) {
+  return Operator{fill_kernel(element, rank, value)};
+}
+
+Operator merge_operator(Type element, std::size_t rank, AtomicOp merge) {
+  return Operator{merge_kernel(element, rank, merge)};
 }
 
 }  // namespace fetchop

@@ -16,51 +16,64 @@ void bind_argument(SizeBinder& sizes, SymbolId parameter, const Argument& argume
   sizes.bind_scalar(parameter, std::get<std::vector<Literal>>(argument.value));
 }
 
-NamedArguments::NamedArguments(const KernelData& signature, std::span<const Argument> arguments,
-                               bool without_outputs) {
+BoundArguments::BoundArguments(const KernelData& signature, std::span<const Argument> arguments,
+                               bool without_outputs)
+    : values_(signature.symbols.size()) {
   const PerSymbol<const Argument*> matched = match_arguments(signature, arguments, without_outputs);
   SizeBinder sizes{signature};
   for (const SymbolId id : signature.symbols.keys()) {
     if (matched[id] == nullptr) continue;
     bind_argument(sizes, id, *matched[id]);
-    if (const auto* const given = std::get_if<AnyArray>(&matched[id]->value))
-      set(signature[id].name, *given);
+    if (const auto* const given = std::get_if<AnyArray>(&matched[id]->value)) set(id, *given);
   }
   sizes.finish();
-  scalars_ = sizes.scalars();
-  for (const Symbol& symbol : signature.symbols) {
+  scalars_ = std::move(sizes.scalars());
+  for (const SymbolId id : signature.symbols.keys()) {
+    const Symbol& symbol = signature[id];
     if (!symbol.is_scalar()) continue;
     std::vector<Literal> components;
     for (std::size_t at = 0; at < symbol.type.components(); ++at)
       components.emplace_back(scalars_[symbol.slot + at]);
-    values_.emplace(symbol.name, named(symbol.name, Argument{std::move(components)}));
+    values_[id].emplace(std::move(components));
   }
 }
 
-void NamedArguments::set(const std::string& name, AnyArray array) {
-  values_.insert_or_assign(name, named(name, std::move(array)));
+void BoundArguments::set(SymbolId symbol, AnyArray array) {
+  while (!values_.keys().contains(symbol)) values_.add(std::nullopt);
+  values_[symbol].emplace(std::move(array));
 }
 
-const AnyArray& NamedArguments::array(const std::string& name) const {
-  return std::get<AnyArray>(values_.at(name).value);
+const Argument* BoundArguments::find(SymbolId symbol) const {
+  if (!values_.keys().contains(symbol)) return nullptr;
+  const std::optional<Argument>& value = values_[symbol];
+  return value ? &*value : nullptr;
 }
 
-Shape NamedArguments::shape_of(const KernelData& kernel, SymbolId array) const {
-  Shape shape = shape_given(kernel, array, scalars_);
+const AnyArray& BoundArguments::array(SymbolId symbol) const {
+  return std::get<AnyArray>(values_[symbol].value().value);
+}
+
+Shape BoundArguments::shape_of(const KernelData& signature, SymbolId array) const {
+  Shape shape = shape_given(signature, array, scalars_);
   if (std::ranges::any_of(shape, [](i64 extent) { return extent < 0; })) {
-    detail::refuse_arguments(kernel,
+    detail::refuse_arguments(signature,
                              fmt::format("with these arguments, '{}' would have the shape {}",
-                                         kernel[array].name, to_string(shape)));
+                                         signature[array].name, to_string(shape)));
   }
   return shape;
 }
 
-std::vector<Argument> NamedArguments::of(const Kernel& kernel) const {
-  std::vector<Argument> arguments;
-  for (const Symbol& symbol : kernel->symbols) {
-    if (symbol.is_bindable()) arguments.push_back(values_.at(symbol.name));
+std::optional<std::pair<SymbolId, SymbolId>> BoundArguments::find_written_overlap(
+    const KernelData& signature) const {
+  for (const SymbolId written : signature.symbols.keys()) {
+    if (!signature[written].is_array_parameter() || signature[written].is_read_only()) continue;
+    for (const SymbolId other : signature.symbols.keys()) {
+      if (other != written && signature[other].is_array_parameter() &&
+          array(written).may_overlap(array(other)))
+        return std::pair{written, other};
+    }
   }
-  return arguments;
+  return std::nullopt;
 }
 
 }  // namespace fetchop

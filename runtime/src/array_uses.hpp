@@ -29,8 +29,6 @@ class ArrayUses {
     u64 sequence_;
   };
 
-  /// Of the buffers that the caller may adopt again after dropping the array.
-
  private:
   struct Use {
     History* history;

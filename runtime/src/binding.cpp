@@ -90,13 +90,11 @@ void check_overlaps(const Generator& generator, Binding& binding) {
 
 }  // namespace
 
-Binding::Binding(const Generator& generator, std::span<const Argument> arguments,
+Binding::Binding(const Generator& generator, const PerSymbol<const Argument*>& matched,
                  cl_context context, const LaunchOptions& options)
     : views(generator.kernel().symbols.size()) {
   const KernelData& kernel = generator.kernel();
-  const PerSymbol<const Argument*> matched = match_arguments(kernel, arguments);
   situation.layouts = PerSymbol<Layout>(kernel.symbols.size());
-  situation.scratch_in_use = options.enclosure.scratch_in_use;
   SizeBinder sizes{kernel};
   for (const SymbolId id : kernel.symbols.keys()) {
     if (matched[id] == nullptr) continue;

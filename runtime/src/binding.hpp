@@ -6,9 +6,10 @@
 
 namespace fetchop::detail {
 
-/// A launch's arguments, matched to the kernel's parameters and checked.
+/// A launch's arguments, checked against the kernel's parameters and against each other.
 struct Binding {
-  Binding(const Generator& generator, std::span<const Argument> arguments, cl_context context,
+  /// `matched` has an argument for each positional parameter, and for some extents.
+  Binding(const Generator& generator, const PerSymbol<const Argument*>& matched, cl_context context,
           const LaunchOptions& options);
 
   LaunchArguments situation;

@@ -32,9 +32,12 @@ std::shared_ptr<_cl_event> owning(cl_event handle) {
 
 }  // namespace
 
-Event::Event(std::shared_ptr<detail::QueueState> queue, std::shared_ptr<detail::Outcome> launch,
-             cl_event first)
-    : queue_{std::move(queue)}, launch_{std::move(launch)}, first_{owning(first)} {}
+Event::Event(std::shared_ptr<detail::QueueState> queue, detail::Outcomes earlier_launches,
+             std::shared_ptr<detail::Outcome> launch, cl_event first)
+    : queue_{std::move(queue)},
+      launch_{std::move(launch)},
+      earlier_launches_{std::move(earlier_launches)},
+      first_{owning(first)} {}
 
 cl_event Event::handle() const { return launch_->event()(); }
 
@@ -78,16 +81,6 @@ double Event::milliseconds() const {
   return static_cast<double>(std::max(nanoseconds(handle(), CL_PROFILING_COMMAND_END), start) -
                              start) /
          1e6;
-}
-
-Event Event::since(const Event& earlier) const {
-  Event longer = *this;
-  longer.first_ = earlier.first_;
-  longer.earlier_launches_ = earlier.earlier_launches_;
-  longer.earlier_launches_.push_back(earlier.launch_);
-  longer.earlier_launches_.insert(longer.earlier_launches_.end(), earlier_launches_.begin(),
-                                  earlier_launches_.end());
-  return longer;
 }
 
 }  // namespace fetchop

@@ -2,26 +2,53 @@
 
 #include <algorithm>
 
-#include "fetchop/compiler/evaluate.hpp"
-
 namespace fetchop::detail {
 
 Executable::Executable(Plan plan, const cl::Program& program)
     : plan_{std::move(plan)}, buffers_(plan_.program.signature->symbols.size()) {
-  for (const Program::Step& stage : plan_.program.steps)
-    kernels_.push_back(create<cl::Kernel>("create a kernel", program, stage.name.c_str()));
+  for (std::size_t at = 0; at < plan_.program.steps.size(); ++at) {
+    const Program::Step& lowered = plan_.program.steps[at];
+    Step step{create<cl::Kernel>("create a kernel", program, lowered.name.c_str()),
+              static_cast<std::size_t>(lowered.kernel->lanes())};
+    for (const SymbolId id : plan_.arguments[at]) {
+      if (plan_.is_packed(id)) continue;
+      const Symbol& symbol = (*plan_.program.signature)[id];
+      if (!symbol.is_scalar()) step.parameters.push_back({.array = id});
+      for (std::size_t part = 0; symbol.is_scalar() && part < symbol.type.components(); ++part)
+        step.parameters.push_back({.type = symbol.type.scalar, .slot = symbol.slot + part});
+    }
+    steps_.push_back(std::move(step));
+  }
 }
 
 std::optional<i64> Executable::lane_limit(const Device& device) const {
-  for (std::size_t at = 0; at < kernels_.size(); ++at) {
+  for (const Step& step : steps_) {
     std::size_t limit = 0;
-    check(kernels_[at].getWorkGroupInfo(cl::Device{device.handle(), true},
-                                        CL_KERNEL_WORK_GROUP_SIZE, &limit),
+    check(step.kernel.getWorkGroupInfo(cl::Device{device.handle(), true}, CL_KERNEL_WORK_GROUP_SIZE,
+                                       &limit),
           "answer a query");
-    if (static_cast<i64>(limit) < plan_.program.steps[at].kernel->lanes())
-      return static_cast<i64>(limit);
+    if (limit < step.lanes) return static_cast<i64>(limit);
   }
   return std::nullopt;
+}
+
+Executable::Frame Executable::bind(Binding& binding, const FaultSlot& faults,
+                                   ScratchPool::Lease& scratch, const Context& context) {
+  const KernelData& signature = *plan_.program.signature;
+  std::vector<Constant>& scalars = binding.situation.scalars;
+  scalars.resize(signature.slots);
+  scalars[signature[plan_.fault_offset].slot] =
+      Constant::of(faults.place * sizeof(FaultRecord) / sizeof(u64));
+  supply_layouts(binding);
+  const HostValues values{signature, scalars};
+  for (const SymbolId id : signature.symbols.keys()) {
+    if (signature[id].is_array_parameter()) buffers_[id] = binding.views[id]->buffer->handle();
+  }
+  if (faults.page) buffers_[plan_.fault_record] = faults.page->buffer()();
+  Frame frame{*this, scalars};
+  take_scratch(values, scratch, context, frame);
+  has_run_ = true;
+  return frame;
 }
 
 void Executable::supply_layouts(Binding& binding) {
@@ -45,100 +72,64 @@ void Executable::supply_layouts(Binding& binding) {
   }
 }
 
-Executable::Packed Executable::take_scratch(const std::vector<Constant>& scalars,
-                                            const HostValues& values,
-                                            const Surroundings& surroundings) {
+void Executable::take_scratch(const HostValues& values, ScratchPool::Lease& scratch,
+                              const Context& context, Frame& frame) {
   constexpr i64 alignment = 128;
-  const KernelData& recipe = *plan_.program.signature;
-  std::vector<u64> packed(plan_.packs_arguments ? recipe.slots + recipe.symbols.size() : 0);
+  const KernelData& signature = *plan_.program.signature;
+  std::vector<u64> packed(plan_.packs_arguments ? signature.slots + signature.symbols.size() : 0);
   i64 packed_bytes = 0;
-  for (const SymbolId id : recipe.symbols.keys()) {
-    if (recipe[id].role != Role::scratch || id == plan_.fault_record) continue;
-    const i64 bytes = values[recipe[id].extents.front()] * bytes_of(recipe[id].type.scalar);
+  for (const SymbolId id : signature.symbols.keys()) {
+    const Symbol& array = signature[id];
+    if (array.role != Role::scratch || id == plan_.fault_record) continue;
+    const i64 bytes = values[array.extents.front()] * bytes_of(array.type.scalar);
     if (plan_.packs_arguments) {
       packed[plan_.packed_place(id)] = static_cast<u64>(packed_bytes);
       packed_bytes += (bytes + alignment - 1) / alignment * alignment;
     } else {
-      buffers_[id] = surroundings.scratch.take(bytes, surroundings.scratch_budget);
-    }
-  }
-  if (!plan_.packs_arguments) return {};
-  std::ranges::transform(scalars, packed.begin(), &Constant::bits);
-  return {create<cl::Buffer>("allocate a buffer", surroundings.context.handle(),
-                             cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR},
-                             packed.size() * sizeof(u64), packed.data()),
-          surroundings.scratch.take(packed_bytes, surroundings.scratch_budget)};
-}
-
-void Executable::set_arguments(std::size_t stage, const std::vector<Constant>& scalars,
-                               const Packed& packed) {
-  cl_uint position = 0;
-  const auto set = [&](std::size_t bytes, const void* value) {
-    check(kernels_[stage].setArg(position++, bytes, value), "set a kernel's argument");
-  };
-  const auto set_buffer = [&](cl_mem buffer) {
-    set(sizeof(cl_mem), static_cast<const void*>(&buffer));
-  };
-  for (const SymbolId id : plan_.arguments[stage]) {
-    if (plan_.is_packed(id)) continue;
-    const Symbol& symbol = (*plan_.program.signature)[id];
-    if (!symbol.is_scalar()) set_buffer(buffers_[id]);
-    for (std::size_t at = 0; symbol.is_scalar() && at < symbol.type.components(); ++at) {
-      u64 storage = 0;
-      Constant::from_bits(symbol.type.scalar, scalars[symbol.slot + at].bits()).to_memory(&storage);
-      set(static_cast<std::size_t>(bytes_of(symbol.type.scalar)), &storage);
+      buffers_[id] = scratch.take(bytes)->handle();
     }
   }
   if (!plan_.packs_arguments) return;
-  set_buffer(packed.values());
-  set_buffer(packed.scratch);
+  std::ranges::transform(frame.scalars, packed.begin(), &Constant::bits);
+  frame.packed_values = create<cl::Buffer>("allocate a buffer", context.handle(),
+                                           cl_mem_flags{CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR},
+                                           packed.size() * sizeof(u64), packed.data());
+  frame.packed_scratch = scratch.take(packed_bytes)->handle();
 }
 
-void Executable::enqueue(Binding& binding, const Surroundings& surroundings,
-                         std::span<const cl_event> wait_for, cl::Event& last) {
-  const KernelData& recipe = *plan_.program.signature;
-  std::vector<Constant>& scalars = binding.situation.scalars;
-  scalars.resize(recipe.slots);
-  scalars[recipe[plan_.fault_offset].slot] =
-      Constant::of(surroundings.faults.place * sizeof(FaultRecord) / sizeof(u64));
-  supply_layouts(binding);
-  const HostValues values{recipe, scalars};
-  for (const SymbolId id : recipe.symbols.keys()) {
-    if (recipe[id].is_array_parameter()) buffers_[id] = binding.views[id]->buffer->handle();
-  }
-  if (surroundings.faults.page) buffers_[plan_.fault_record] = surroundings.faults.page->buffer()();
-  const Packed packed = take_scratch(scalars, values, surroundings);
-  has_run_ = true;
+Executable::Range Executable::set_arguments(std::size_t step, const Frame& frame) {
+  auto& [kernel, lanes, parameters] = steps_[step];
+  const Node& count = plan_.program.steps[step].group_count();
+  const u64 groups = count.op == Op::constant
+                         ? count.bits
+                         : frame.scalars[(*plan_.program.signature)[count.symbol].slot].bits();
+  const Range range{kernel(), lanes * groups, lanes};
+  if (groups == 0) return range;
 
-  // The C calls take the caller's handles as they are, with no retain and release for each.
-  const auto enqueue_after_last = [&](std::string_view action, auto command) {
-    const std::span<const cl_event> after = last() != nullptr ? std::span{&last(), 1} : wait_for;
-    cl_event event = nullptr;
-    check(
-        command(static_cast<cl_uint>(after.size()), after.empty() ? nullptr : after.data(), &event),
-        action);
-    last = event;
-    if (surroundings.first != nullptr && (*surroundings.first)() == nullptr)
-      *surroundings.first = last;
+  const auto set = [&range](std::size_t position, std::size_t bytes, const void* value) {
+    check(clSetKernelArg(range.kernel, static_cast<cl_uint>(position), bytes, value),
+          "set a kernel's argument");
   };
-  for (std::size_t at = 0; at < kernels_.size(); ++at) {
-    const Program::Step& stage = plan_.program.steps[at];
-    const Node& groups = stage.group_count();
-    const auto lanes = static_cast<std::size_t>(stage.kernel->lanes());
-    const std::size_t work_items =
-        lanes *
-        (groups.op == Op::constant ? groups.bits : scalars[recipe[groups.symbol].slot].bits());
-    if (work_items == 0) continue;
-    set_arguments(at, scalars, packed);
-    enqueue_after_last("enqueue a kernel", [&](auto... events) {
-      return clEnqueueNDRangeKernel(surroundings.queue, kernels_[at](), 1, nullptr, &work_items,
-                                    &lanes, events...);
-    });
+  const auto set_buffer = [&](std::size_t position, cl_mem buffer) {
+    set(position, sizeof(cl_mem), static_cast<const void*>(&buffer));
+  };
+  for (std::size_t at = 0; at < parameters.size(); ++at) {
+    Parameter& parameter = parameters[at];
+    if (parameter.array != SymbolId::none) {
+      set_buffer(at, buffers_[parameter.array]);
+    } else if (const u64 bits = frame.scalars[parameter.slot].bits(); bits != parameter.bits) {
+      u64 storage = 0;
+      Constant::from_bits(parameter.type, bits).to_memory(&storage);
+      parameter.bits.reset();
+      set(at, static_cast<std::size_t>(bytes_of(parameter.type)), &storage);
+      parameter.bits = bits;
+    }
   }
-  if (last() == nullptr)
-    enqueue_after_last("enqueue a marker", [&](auto... events) {
-      return clEnqueueMarkerWithWaitList(surroundings.queue, events...);
-    });
+  if (plan_.packs_arguments) {
+    set_buffer(parameters.size(), frame.packed_values());
+    set_buffer(parameters.size() + 1, frame.packed_scratch);
+  }
+  return range;
 }
 
 }  // namespace fetchop::detail

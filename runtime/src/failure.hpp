@@ -25,11 +25,9 @@ class Witness {
 /// The fault of one launch, and who knows of it.
 class Failure {
  public:
-  Failure(Fault fault, u64 enclosure) : fault_{std::move(fault)}, enclosure_{enclosure} {}
+  Failure(Fault fault, u64 run) : fault_{std::move(fault)}, run_{run} {}
 
-  [[nodiscard]] bool is_within(u64 enclosure) const {
-    return enclosure != 0 && enclosure == enclosure_;
-  }
+  [[nodiscard]] bool is_within(u64 run) const { return run != 0 && run == run_; }
 
   const Fault& report_to(const std::shared_ptr<Witness>& witness);
   [[nodiscard]] bool is_reported() const;
@@ -38,7 +36,7 @@ class Failure {
 
  private:
   Fault fault_;
-  u64 enclosure_;
+  u64 run_;
   mutable std::mutex mutex_;
   /// With the acceptances that each had made when it was first told.
   std::map<std::shared_ptr<Witness>, u64> witnesses_;

@@ -83,7 +83,7 @@ void Outcome::conclude(const FaultRecord& record) {
   std::shared_ptr<Failure> own;
   if (record.site != 0) {
     checks_.slot.page->is_spoilt = true;
-    own = std::make_shared<Failure>(checks_.describe(record), checks_.enclosure);
+    own = std::make_shared<Failure>(checks_.describe(record), checks_.run);
   }
   for (const auto& source : sources_) {
     for (const auto& failure : source->failures_) {
@@ -94,7 +94,7 @@ void Outcome::conclude(const FaultRecord& record) {
     failures_.erase(failures_.begin(), failures_.end() - max_inherited_failures);
   has_own_failure_ = own != nullptr;
   const auto cause = std::ranges::find_if(
-      failures_, [this](const auto& failure) { return failure->is_within(checks_.enclosure); });
+      failures_, [this](const auto& failure) { return failure->is_within(checks_.run); });
   if (own && cause != failures_.end()) {
     own = *cause;
     failures_.erase(cause);

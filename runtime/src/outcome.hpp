@@ -18,8 +18,9 @@ class Outcome {
   struct Checks {
     FaultSlot slot;
     std::function<Fault(const FaultRecord&)> describe;
-    /// `Enclosure::number`
-    u64 enclosure = 0;
+    /// The same for all launches in one run of a program, and 0 for a launch on its own. A check
+    /// that fails on what an earlier one of them has spoilt is no new fault.
+    u64 run = 0;
   };
 
   /// `sequence` is the same for launches that run one after another anyway, and else 0.

@@ -1,4 +1,4 @@
-#include "queue_state.hpp"
+#include "executor.hpp"
 
 namespace fetchop {
 
@@ -31,35 +31,29 @@ i64 Queue::scratch_budget(const LaunchOptions& options) const {
 
 Event Queue::launch(const Kernel& kernel, const std::vector<Argument>& arguments,
                     const LaunchOptions& options) {
-  return state_->launch(kernel, arguments, options);
+  BoundStep step{*state_, kernel, arguments, options};
+  step.compile();
+  return Executor{*state_, options.wait_for}.run(step);
 }
 
 void Queue::prepare(const Kernel& kernel, const std::vector<Argument>& arguments,
                     const LaunchOptions& options) {
-  const auto compiled = state_->compiled(kernel, options);
-  state_->executable(*compiled, kernel,
-                     Binding{compiled->generator, arguments, context(), options});
+  BoundStep{*state_, kernel, arguments, options}.compile();
 }
 
 void Queue::validate(const Kernel& kernel, const std::vector<Argument>& arguments,
                      const LaunchOptions& options) {
-  const auto compiled = state_->compiled(kernel, options);
-  const Binding binding{compiled->generator, arguments, context(), options};
-  compiled->generator.require_capabilities(compiled->generator.choose(binding.situation));
+  BoundStep{*state_, kernel, arguments, options}.validate();
 }
 
 std::string Queue::explain(const Kernel& kernel, const std::vector<Argument>& arguments,
                            const LaunchOptions& options) {
-  const auto compiled = state_->compiled(kernel, options);
-  return compiled->generator.explain(
-      Binding{compiled->generator, arguments, context(), options}.situation);
+  return BoundStep{*state_, kernel, arguments, options}.explain();
 }
 
 Event Queue::enqueue(const std::function<void(cl_command_queue)>& commands,
                      const std::vector<cl_event>& wait_for, const std::vector<ArrayUse>& uses) {
-  ArrayUses arrays;
-  for (const auto& [array, usage] : uses) arrays.add(array.details(), usage);
-  return state_->enqueue(commands, wait_for, arrays);
+  return Executor{*state_, wait_for}.run(Commands{commands, uses});
 }
 
 void Queue::wait() {

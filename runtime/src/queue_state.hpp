@@ -21,16 +21,21 @@ class QueueState final : public Drainable, public std::enable_shared_from_this<Q
 
   [[nodiscard]] const std::shared_ptr<Context>& context() const { return context_; }
   [[nodiscard]] const cl::CommandQueue& queue() const { return queue_; }
+  /// As for an `Outcome`: 0 on an out-of-order queue.
+  [[nodiscard]] u64 sequence() const { return sequence_; }
+  [[nodiscard]] bool is_timed() const { return is_timed_; }
   Ledger& ledger() { return *ledger_; }
+  ScratchPool& scratch() { return scratch_; }
   QueueStatistics statistics();
 
   std::shared_ptr<CompiledKernel> compiled(const Kernel& kernel, const LaunchOptions& options);
   Executable& executable(CompiledKernel& compiled, const Kernel& kernel, const Binding& binding);
-  Event launch(const Kernel& kernel, std::span<const Argument> arguments,
-               const LaunchOptions& options);
-  Event enqueue(const std::function<void(cl_command_queue)>& commands,
-                std::span<const cl_event> wait_for, const ArrayUses& uses);
   cl::Buffer allocate_array(i64 bytes);
+
+  /// Held while one launch is enqueued, which keeps its commands together.
+  std::mutex& launching() { return launching_; }
+  /// The caller holds `launching`.
+  FaultSlot take_fault_slot() { return fault_pages_.take(); }
 
   /// Waits for everything on the queue.
   void finish();
@@ -40,17 +45,14 @@ class QueueState final : public Drainable, public std::enable_shared_from_this<Q
  private:
   std::shared_ptr<Context> context_;
   cl::CommandQueue queue_;
-  /// As for an `Outcome`: 0 on an out-of-order queue.
   u64 sequence_;
   bool is_timed_;
   std::shared_ptr<Ledger> ledger_ = std::make_shared<Ledger>();
   KernelCache kernels_;
   std::atomic<u64> compiles_ = 0;
   std::atomic<u64> array_allocations_ = 0;
-
-  /// Guards the members below, and keeps the stages of one launch together.
-  std::mutex mutex_;
   ScratchPool scratch_;
+  std::mutex launching_;
   FaultPages fault_pages_;
 };
 

@@ -4,154 +4,176 @@
 
 #include <algorithm>
 
+#include "executor.hpp"
 #include "fetchop/expr/exact.hpp"
+#include "temporaries.hpp"
 
 namespace fetchop {
 
-void SavedInputs::watch(const NamedArguments& arguments) {
-  for (auto& [name, watch] : watches_) watch = arguments.array(name).watch();
-}
+using namespace detail;
 
-void SavedInputs::require_unchanged(const KernelData& kernel) const {
-  for (const auto& [name, watch] : watches_) {
-    if (!watch || !watch->has_seen_write()) continue;
-    detail::refuse_arguments(
-        kernel, fmt::format("backward needs '{}' as forward saw it, but it has been written since; "
-                            "call forward again, or write to another array",
-                            name));
-  }
-}
+namespace {
 
-Tape::Tape(Queue queue, Gradient gradient, const std::vector<Argument>& arguments)
-    : queue_{std::move(queue)},
-      gradient_{std::move(gradient)},
-      arguments_{*gradient_.kernel, arguments} {
-  require_recoverable_inputs();
-  for (const Kernel& step : gradient_.adjoint) {
-    for (const Id id : step->nodes.keys()) {
-      if ((*step)[id].op != Op::load) continue;
-      const Symbol& array = (*step)[step->array_of(id)];
-      if (array.is_array_parameter() && gradient_.kernel->find(array.name)) saved_.add(array.name);
+/// The source's own arrays that the adjoint reads again, in place of keeping a copy.
+std::map<SymbolId, std::optional<WriteWatch>> arrays_read_again(const Gradient& gradient) {
+  const KernelData& source = *gradient.kernel;
+  std::map<SymbolId, std::optional<WriteWatch>> arrays;
+  for (const Program::Step& step : gradient.adjoint.program.steps) {
+    const KernelData& kernel = *step.kernel;
+    for (const Id id : kernel.nodes.keys()) {
+      if (kernel[id].op != Op::load || !kernel[kernel.array_of(id)].is_array_parameter()) continue;
+      const SymbolId array = step.binding(kernel.array_of(id));
+      if (source.symbols.keys().contains(array) && source[array].is_array_parameter())
+        arrays.try_emplace(array);
     }
-  }
-  for (const Gradient::Temporary& temporary : gradient_.temporaries) {
-    const std::string& name = temporary.name;
-    if (!temporary.like.empty()) {
-      arguments_.set(name, queue_.allocate_like(arguments_.array(temporary.like), temporary.type));
-      continue;
-    }
-    const Kernel& writer = *std::ranges::find_if(
-        gradient_.forward, [&](const Kernel& step) { return step->find(name).has_value(); });
-    const Shape shape = arguments_.shape_of(*writer, parameter_named(*writer, name));
-    arguments_.set(name, queue_.allocate(Type{temporary.type}, shape));
-  }
-}
-
-void Tape::require_recoverable_inputs() const {
-  const KernelData& kernel = *gradient_.kernel;
-  for (const Id access : gradient_.needs_distinct_cells) {
-    const std::string& name = kernel[kernel.array_of(access)].name;
-    if (arguments_.array(name).layout().distinct) continue;
-    throw ArgumentError{kernel.locate(access),
-                        fmt::format("there is no gradient through '{}': in this argument's layout "
-                                    "two indices may be one cell, so no item owns one; add to it",
-                                    name)};
-  }
-  for (const Symbol& written : kernel.symbols) {
-    for (const Symbol& other : kernel.symbols) {
-      if (written.role != Role::inout || !other.is_array_parameter() || &other == &written ||
-          !arguments_.array(written.name).may_overlap(arguments_.array(other.name)))
-        continue;
-      throw ArgumentError{kernel.locate(written.position),
-                          fmt::format("there is no gradient while '{}' overlaps '{}'; pass "
-                                      "separate arrays",
-                                      written.name, other.name)};
-    }
-  }
-}
-
-std::vector<AnyArray> match_gradients(const KernelData& kernel, const NamedArguments& arguments,
-                                      const std::vector<std::string>& names,
-                                      const std::vector<Argument>& given, std::string_view what) {
-  const auto refuse = [&](std::string_view name, const std::string& cause) {
-    detail::refuse_arguments(kernel, fmt::format("the {} of '{}' {}", what, name, cause));
-  };
-  for (const Argument& argument : given) {
-    if (std::ranges::count(names, argument.name) == 0)
-      refuse(argument.name, "is given, but was not asked for; name it as the kernel does");
-  }
-  std::vector<AnyArray> arrays;
-  for (const std::string& name : names) {
-    const auto found = std::ranges::find(given, name, &Argument::name);
-    if (found == given.end() || !std::holds_alternative<AnyArray>(found->value))
-      refuse(name, "needs an array; pass one, or do not ask for it");
-    const AnyArray& array = arrays.emplace_back(std::get<AnyArray>(found->value));
-    const Symbol& symbol = kernel[parameter_named(kernel, name)];
-    const Shape shape = symbol.is_scalar() ? Shape{1} : arguments.array(name).shape();
-    const bool suits = array.type() == symbol.type || array.type() == exact_type(symbol.type);
-    if (!suits || array.shape() != shape) {
-      refuse(name,
-             fmt::format("must be {}{}, but is {}{}", to_string(symbol.type), to_string(shape),
-                         to_string(array.type()), to_string(array.shape())));
-    }
-    if (!symbol.is_scalar() && !symbol.is_read_only() && array.layout().distinct &&
-        !arguments.array(name).layout().distinct)
-      refuse(name, "must show its cells as that array does; take the same view of it");
   }
   return arrays;
 }
 
-void Tape::bind(const std::vector<Gradient::Port>& ports, const std::vector<Argument>& given,
-                std::string_view what) {
-  std::vector<std::string> names;
-  for (const Gradient::Port& port : ports) names.push_back(port.name);
-  const std::vector<AnyArray> arrays =
-      match_gradients(*gradient_.kernel, arguments_, names, given, what);
-  for (std::size_t at = 0; at < ports.size(); ++at) arguments_.set(ports[at].parameter, arrays[at]);
-}
+}  // namespace
 
-void Tape::prepare(std::span<const Kernel> steps, const LaunchOptions& options) {
-  if (options.keep_outputs)
-    throw ArgumentError{"a gradient cannot keep its outputs; declare them inout"};
-  for (const Kernel& step : steps) queue_.prepare(step, arguments_.of(step), options);
-}
+class Tape::Recording {
+ public:
+  Recording(Queue queue, Gradient gradient, const std::vector<Argument>& arguments)
+      : queue_{std::move(queue)},
+        gradient_{std::move(gradient)},
+        source_{*gradient_.kernel},
+        arguments_{source_, arguments},
+        lease_{queue_.details().scratch(), ScratchPool::Term::tape, queue_.scratch_budget({})},
+        watches_{arrays_read_again(gradient_)} {
+    require_recoverable_inputs();
+    hold_temporaries();
+  }
 
-Event Tape::run(const std::vector<Kernel>& steps, const LaunchOptions& options) {
-  // What any step would refuse is found before the first has run.
-  prepare(std::span{steps}.subspan(1), options);
-  chain_.start(options);
-  for (const Kernel& step : steps)
-    chain_.then(
-        [&](const LaunchOptions& own) { return queue_.launch(step, arguments_.of(step), own); });
-  return chain_.last().value();
-}
+  Event forward(const LaunchOptions& options, Location call) {
+    Event done = run(gradient_.forward.program, arguments_, options, call);
+    for (auto& [array, watch] : watches_) watch = arguments_.array(array).watch();
+    has_run_ = true;
+    return done;
+  }
 
-void Tape::prepare_forward(const LaunchOptions& options) { prepare(gradient_.forward, options); }
+  Event backward(const std::vector<Argument>& seeds, const std::vector<Argument>& gradients,
+                 const LaunchOptions& options, Location call) {
+    if (!has_run_) throw ArgumentError{"backward needs what forward saves; call that first"};
+    require_unchanged_inputs();
+    BoundArguments all = arguments_;
+    bind(gradient_.seeds, seeds, "seed", all);
+    bind(gradient_.gradients, gradients, "gradient", all);
+    return run(gradient_.adjoint.program, all, options, call);
+  }
 
-Event Tape::forward(const LaunchOptions& options) {
-  const Event done = run(gradient_.forward, options);
-  saved_.watch(arguments_);
-  return done;
-}
+ private:
+  void require_recoverable_inputs() const {
+    for (const auto& [array, refusal] : gradient_.needs_distinct_cells) {
+      const bool is_argument = gradient_.signature()[array].is_array_parameter();
+      if (is_argument && !arguments_.array(array).layout().distinct) throw ArgumentError{refusal};
+    }
+    const auto overlap = arguments_.find_written_overlap(source_);
+    if (!overlap) return;
+    const Symbol& written = source_[overlap->first];
+    throw ArgumentError{
+        source_.locate(written.position),
+        fmt::format("there is no gradient while '{}' overlaps '{}'; pass separate arrays",
+                    written.name, source_[overlap->second].name)};
+  }
 
-void Tape::begin_backward(const std::vector<Argument>& seeds,
-                          const std::vector<Argument>& gradients) {
-  if (!chain_.last()) throw ArgumentError{"backward needs what forward saves; call that first"};
-  saved_.require_unchanged(*gradient_.kernel);
-  bind(gradient_.seeds, seeds, "seed");
-  bind(gradient_.gradients, gradients, "gradient");
-}
+  void require_unchanged_inputs() const {
+    for (const auto& [array, watch] : watches_) {
+      if (!watch || !watch->has_seen_write()) continue;
+      refuse_arguments(
+          source_,
+          fmt::format("backward needs '{}' as forward saw it, but it has been written since; call "
+                      "forward again, or write to another array",
+                      source_[array].name));
+    }
+  }
 
-void Tape::prepare_backward(const std::vector<Argument>& seeds,
-                            const std::vector<Argument>& gradients, const LaunchOptions& options) {
-  begin_backward(seeds, gradients);
-  prepare(gradient_.adjoint, options);
+  /// No two share a buffer, since the adjoint may need any of them.
+  void hold_temporaries() {
+    // The forward half updates most of them, and must not inherit what the pool's last user left.
+    const auto zeros = [this](i64 bytes) {
+      std::shared_ptr<const Buffer> buffer = lease_.take(bytes);
+      Executor{queue_.details()}.clear(buffer);
+      return buffer;
+    };
+    const KernelData& signature = gradient_.signature();
+    for (const SymbolId id : signature.symbols.keys()) {
+      if (signature[id].role != Role::scratch) continue;
+      const Type type = signature[id].type;
+      if (const auto model = gradient_.models.find(id); model != gradient_.models.end()) {
+        arguments_.set(id,
+                       mirror_of(arguments_.array(model->second).details(), type.scalar, zeros));
+        continue;
+      }
+      const Shape shape = arguments_.shape_of(signature, id);
+      arguments_.set(id, dense_view(zeros(bytes_for(type, shape)), type, shape));
+      if (source_.symbols.keys().contains(id)) intermediate_bytes_ += bytes_in(type, shape);
+    }
+  }
+
+  /// Throws an `ArgumentError` unless `given` has an array for each of the ports and no others,
+  /// each fit to be the `what` of its argument.
+  void bind(const std::vector<Gradient::Port>& ports, const std::vector<Argument>& given,
+            std::string_view what, BoundArguments& all) const {
+    const auto refuse = [&](std::string_view name, const std::string& cause) {
+      refuse_arguments(source_, fmt::format("the {} of '{}' {}", what, name, cause));
+    };
+    for (const Argument& argument : given) {
+      if (std::ranges::count(ports, argument.name, &Gradient::Port::name) == 0)
+        refuse(argument.name, "is given, but was not asked for; name it as the kernel does");
+    }
+    for (const auto& [name, parameter] : ports) {
+      const auto found = std::ranges::find(given, name, &Argument::name);
+      if (found == given.end() || !std::holds_alternative<AnyArray>(found->value))
+        refuse(name, "needs an array; pass one, or do not ask for it");
+      const auto& array = std::get<AnyArray>(found->value);
+      const SymbolId id = parameter_named(source_, name);
+      const Symbol& symbol = source_[id];
+      const Shape shape = symbol.is_scalar() ? Shape{1} : arguments_.array(id).shape();
+      const bool suits = array.type() == symbol.type || array.type() == exact_type(symbol.type);
+      if (!suits || array.shape() != shape) {
+        refuse(name,
+               fmt::format("must be {}{}, but is {}{}", to_string(symbol.type), to_string(shape),
+                           to_string(array.type()), to_string(array.shape())));
+      }
+      if (!symbol.is_scalar() && !symbol.is_read_only() && array.layout().distinct &&
+          !arguments_.array(id).layout().distinct)
+        refuse(name, "must show its cells as that array does; take the same view of it");
+      all.set(parameter_named(gradient_.signature(), parameter), array);
+    }
+  }
+
+  Event run(const Program& program, const BoundArguments& arguments, const LaunchOptions& options,
+            Location call) const {
+    if (options.keep_outputs)
+      throw ArgumentError{"a gradient cannot keep its outputs; declare them inout"};
+    const i64 in_use = charge_scratch(source_, intermediate_bytes_, queue_.scratch_budget(options));
+    std::vector<BoundStep> steps = bind_steps(queue_, program, arguments, options, in_use);
+    for (BoundStep& step : steps) step.compile();
+    return Executor{queue_.details(), options.wait_for, call}.run(program, steps);
+  }
+
+  Queue queue_;
+  Gradient gradient_;
+  const KernelData& source_;
+  BoundArguments arguments_;
+  ScratchPool::Lease lease_;
+  /// Of the source's own temporaries, which count against the scratch budget as in its launches.
+  double intermediate_bytes_ = 0;
+  std::map<SymbolId, std::optional<WriteWatch>> watches_;
+  bool has_run_ = false;
+};
+
+Tape::Tape(Queue queue, Gradient gradient, const std::vector<Argument>& arguments)
+    : recording_{std::make_shared<Recording>(std::move(queue), std::move(gradient), arguments)} {}
+
+Event Tape::forward(const LaunchOptions& options, Here where) {
+  return recording_->forward(options, where);
 }
 
 Event Tape::backward(const std::vector<Argument>& seeds, const std::vector<Argument>& gradients,
-                     const LaunchOptions& options) {
-  begin_backward(seeds, gradients);
-  return run(gradient_.adjoint, options);
+                     const LaunchOptions& options, Here where) {
+  return recording_->backward(seeds, gradients, options, where);
 }
 
 }  // namespace fetchop

@@ -28,10 +28,9 @@ Shape shape_for(Type element, std::size_t bytes, const Shape& given) {
 }
 
 /// A new buffer that starts with `content` and is zero after it.
-AnyArray new_array(QueueState& state, Type element, const Shape& shape,
-                   std::span<const std::byte> content) {
-  auto buffer =
-      Buffer::make(state.allocate_array(bytes_for(element, shape)), Buffer::Source::allocated);
+std::shared_ptr<const Buffer> new_buffer(QueueState& state, i64 bytes,
+                                         std::span<const std::byte> content) {
+  auto buffer = Buffer::make(state.allocate_array(bytes), Buffer::Source::allocated);
   const cl::CommandQueue& queue = state.context()->side_queue();
   const std::size_t whole_words = content.size() / 4 * 4;
   const std::size_t rest = static_cast<std::size_t>(buffer->bytes) - whole_words;
@@ -41,7 +40,12 @@ AnyArray new_array(QueueState& state, Type element, const Shape& shape,
     check(queue.enqueueWriteBuffer(buffer->handle, CL_TRUE, 0, content.size(), content.data()),
           "upload");
   check(queue.finish(), "fill a new buffer");
-  return dense_view(std::move(buffer), element, shape);
+  return buffer;
+}
+
+AnyArray new_array(QueueState& state, Type element, const Shape& shape,
+                   std::span<const std::byte> content) {
+  return dense_view(new_buffer(state, bytes_for(element, shape), content), element, shape);
 }
 
 /// The same cells as unsigned integers, which every device can copy.
@@ -121,12 +125,8 @@ AnyArray Queue::allocate(Type element, const Shape& shape) {
 
 AnyArray Queue::allocate_like(const AnyArray& model, Scalar components) {
   require_own(*this, model);
-  View view = model.details();
-  view.type.scalar = components;
-  if (view.layout.distinct && view.layout.storage != Storage::jagged)
-    return allocate(view.type, view.shape);
-  view.buffer = allocate(Type{components}, {view.span.end}).details().buffer;
-  return finish(std::move(view));
+  return mirror_of(model.details(), components,
+                   [this](i64 bytes) { return new_buffer(*state_, bytes, {}); });
 }
 
 AnyArray Queue::upload(Type element, std::span<const std::byte> bytes, const Shape& shape) {

@@ -127,6 +127,16 @@ AnyArray dense_view(std::shared_ptr<const Buffer> buffer, Type element, const Sh
                  dense_strides(shape, static_cast<i64>(element.components())), offset});
 }
 
+AnyArray mirror_of(const View& model, Scalar components,
+                   const std::function<std::shared_ptr<const Buffer>(i64)>& allocate) {
+  View view = model;
+  view.type.scalar = components;
+  if (view.layout.distinct && view.layout.storage != Storage::jagged)
+    return dense_view(allocate(bytes_for(view.type, view.shape)), view.type, view.shape);
+  view.buffer = allocate(bytes_for(Type{components}, {view.span.end}));
+  return finish(std::move(view));
+}
+
 bool may_overlap(const View& a, const View& b) {
   return a.buffer->space == b.buffer->space && a.footprint->may_overlap(*b.footprint);
 }

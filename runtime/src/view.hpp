@@ -40,6 +40,10 @@ struct View {
 AnyArray finish(View view);
 AnyArray dense_view(std::shared_ptr<const Buffer> buffer, Type element, const Shape& shape,
                     i64 offset = 0);
+/// A view with the shape of `model` and other scalars, in which two indices are one cell wherever
+/// they are in `model`. `allocate` is told the bytes that its buffer needs.
+AnyArray mirror_of(const View& model, Scalar components,
+                   const std::function<std::shared_ptr<const Buffer>(i64)>& allocate);
 
 /// The bytes of a dense array. Refuses a shape that no array can have.
 i64 bytes_for(Type element, const Shape& shape);

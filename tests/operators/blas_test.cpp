@@ -69,6 +69,40 @@ TEST_F(Blas, TakesWhatClblastCannot) {
               ElementsAre(0, 0));
 }
 
+TEST_F(Blas, ExplainsAndPreparesTheKernelThatStandsInForIt) {
+  const Operator op = dot<f32>();
+  const auto x = queue.upload<f32>({1, 2});
+  const auto sum = queue.allocate<f32>(1);
+  EXPECT_EQ(op.explain(queue, {x, x, sum}), "dot runs in CLBlast\n");
+  EXPECT_THAT(op.explain(queue, {x, x.reversed(), sum}),
+              AllOf(HasSubstr("but not with these arguments"), HasSubstr("atomic_add")));
+  op.prepare(queue, {x, x.reversed(), sum});
+  EXPECT_EQ(queue.statistics().compiles, 1);
+}
+
+TEST_F(Blas, GemmHasAGradientHoweverItsFactorsAreTransposed) {
+  const auto a = queue.upload<f32>({1, 2, 3, 4, 5, 6}, {2, 3});
+  const auto b = queue.upload<f32>({1, 0, 2, 0, 0, 1, 0, 3, 5, 0, 0, 1}, {3, 4});
+  const auto seed = queue.upload<f32>({1, 2, 3, 4, 10, 20, 30, 40}, {2, 4});
+  const auto as_given = [](const Array<f32>& matrix, Transpose flip) {
+    return flip == Transpose::yes ? matrix.transposed() : matrix;
+  };
+  for (const Transpose flip_a : {Transpose::no, Transpose::yes}) {
+    for (const Transpose flip_b : {Transpose::no, Transpose::yes}) {
+      const auto da = queue.allocate<f32>(as_given(a, flip_a).shape());
+      const auto db = queue.allocate<f32>(as_given(b, flip_b).shape());
+      OperatorTape tape{queue,
+                        gemm<f32>(flip_a, flip_b),
+                        {as_given(a, flip_a), as_given(b, flip_b), queue.allocate<f32>({2, 4})}};
+      tape.forward();
+      tape.backward({named("c", seed)}, {named("a", da), named("b", db)});
+      EXPECT_THAT(queue.download(as_given(da, flip_a)), ElementsAre(7, 14, 9, 70, 140, 90));
+      EXPECT_THAT(queue.download(as_given(db, flip_b)),
+                  ElementsAre(41, 82, 123, 164, 52, 104, 156, 208, 63, 126, 189, 252));
+    }
+  }
+}
+
 TEST_F(Blas, TakesBorrowedMemoryAtAnyAddress) {
   constexpr std::size_t size = 8192;
   const std::vector<f32> ones(size + 1, 1);

@@ -98,6 +98,73 @@ TEST_F(Graphs, ReuseTheBuffersOfIntermediatesOnAnOutOfOrderQueue) {
   EXPECT_EQ(unordered.statistics().array_allocations, 2);
 }
 
+TEST_F(Graphs, ShareOnePoolWithOtherOperatorsAndWithTapes) {
+  const std::vector<Argument> arguments{queue.upload({0, 1, 1}), queue.upload({1.0F, 2.0F, 3.0F}),
+                                        queue.allocate<f32>(2)};
+  const auto slopes = queue.allocate<f32>(3);
+  const auto use_new_ones = [&] {
+    chain().launch(queue, arguments);
+    OperatorTape tape{queue, chain(), arguments};
+    tape.forward();
+    tape.backward({named("y", arguments[2])}, {named("x", slopes)});
+  };
+  use_new_ones();
+  const QueueStatistics before = queue.statistics();
+  use_new_ones();
+  EXPECT_EQ(queue.statistics().array_allocations, before.array_allocations);
+  EXPECT_EQ(queue.statistics().scratch_allocations, before.scratch_allocations);
+  EXPECT_THAT(queue.download(slopes), ElementsAre(32, 160, 160));
+}
+
+TEST_F(Graphs, ATapeKeepsWhatItSavedWhileOthersUseThePool) {
+  const Operator square = map<f32>([](const auto& x) { return x * x; });
+  Graph g{"fourth_power"};
+  g.output("y", g.apply(square, {g.apply(square, {g.in<f32>("x", {"n"})})}));
+  const Operator op = g.finish({.fuse = false});
+  const auto slope = queue.allocate<f32>(1);
+  OperatorTape tape{queue, op, {queue.upload({2.0F}), queue.allocate<f32>(1)}};
+  tape.forward();
+  op(queue, {queue.upload({10.0F})});
+  tape.backward({named("y", queue.upload({1.0F}))}, {named("x", slope)});
+  EXPECT_THAT(queue.download(slope), ElementsAre(32));
+}
+
+TEST_F(Graphs, PassNoFaultOnThroughThePool) {
+  const auto x = queue.upload({1.0F, 5.0F});
+  const Event faulty = chain().launch(queue, {queue.upload({0, 9}), x, queue.allocate<f32>(2)});
+  const auto slopes = queue.allocate<f32>(2);
+  const u64 allocations = queue.statistics().array_allocations;
+  // Its one temporary records the tickets, and fits the buffer that the fault has spoilt.
+  const Operator reorder =
+      from_text("in x: f32[n], out y: f32[n], out c: i32[1]", "y[atomic_inc(&c[0])] = x[i];");
+  OperatorTape tape{queue, reorder, {x, queue.allocate<f32>(2), queue.allocate<i32>(1)}};
+  EXPECT_EQ(queue.statistics().array_allocations, allocations + 2);
+  EXPECT_FALSE(tape.forward().fault());
+  EXPECT_FALSE(
+      tape.backward({named("y", queue.upload({3.0F, 3.0F}))}, {named("x", slopes)}).fault());
+  EXPECT_THAT(queue.download(slopes), ElementsAre(3, 3));
+  EXPECT_THAT(message_of<Fault>([&] { faulty.wait(); }), HasSubstr("index 9"));
+}
+
+TEST_F(Graphs, OneThatIsHeldBackHoldsNoOtherBack) {
+  cl_command_queue handle = clCreateCommandQueue(queue.context(), queue.device().handle(),
+                                                 CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, nullptr);
+  Queue unordered{handle};
+  clReleaseCommandQueue(handle);
+  const auto keys = queue.upload({0, 1, 1});
+  const auto x = queue.upload({1.0F, 2.0F, 3.0F});
+  const auto sums = queue.allocate<f32>({3, 2});
+  cl_event gate = clCreateUserEvent(queue.context(), nullptr);
+  const Operator held = chain();
+  held.launch(unordered, {keys, x, sums.select(0, 0)}, {.wait_for = {gate}});
+  held.launch(unordered, {keys, x, sums.select(0, 1)});
+  EXPECT_EQ(unordered.statistics().array_allocations, 1);
+  chain().launch(unordered, {keys, x, sums.select(0, 2)}).wait();
+  clSetUserEventStatus(gate, CL_COMPLETE);
+  clReleaseEvent(gate);
+  EXPECT_THAT(unordered.download(sums), ElementsAre(4, 20, 4, 20, 4, 20));
+}
+
 TEST_F(Graphs, KeepOnlyTheOutputsThatAreReducedInto) {
   const auto sums = queue.upload({10.0F});
   const auto marks = queue.upload({7, 7});
@@ -176,6 +243,28 @@ TEST_F(Graphs, DifferentiateThroughSharedOutputsUpdatesAndScalars) {
   }
   EXPECT_THAT(queue.download(gradients),
               ElementsAre(2 * (2000 + 1000 + 61), 2 * (600 + 18), 2 * (100 + 3)));
+}
+
+TEST_F(Graphs, HaveAGradientThatIsAProgramOfOrdinaryKernels) {
+  const Gradient gradient = grad(chain().program());
+  std::vector<std::string> names;
+  for (const Kernel& kernel : gradient.adjoint)
+    names.push_back(parse_kernel(to_text(kernel)).name());
+  EXPECT_THAT(names, ElementsAre("fill", "chain_2_adjoint", "chain_1_adjoint"));
+  EXPECT_EQ(gradient.forward.size(), 2);
+}
+
+TEST_F(Graphs, HaveAGradientOfNothingWhereNoPathLeadsToTheResult) {
+  Graph g{"apart"};
+  g.output("y", g.apply(twice, {g.in<f32>("x", {"n"})}));
+  g.output("z", g.apply(twice, {g.in<f32>("w", {"m"})}));
+  const auto one = queue.upload({1.0F});
+  const auto slope = queue.upload({7.0F});
+  OperatorTape tape{
+      queue, g.finish(), {one, one, queue.allocate<f32>(1), queue.allocate<f32>(1)}, {"x"}, {"z"}};
+  tape.forward();
+  tape.backward({named("z", one)}, {named("x", slope)}).wait();
+  EXPECT_THAT(queue.download(slope), ElementsAre(7));
 }
 
 TEST_F(Graphs, RefuseAGradientWhoseInputIsOverwritten) {

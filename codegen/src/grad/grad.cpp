@@ -10,29 +10,19 @@
 #include "emit/ir_value.hpp"
 #include "fetchop/compiler/cellwise.hpp"
 #include "fetchop/compiler/parameters.hpp"
-#include "fetchop/expr/sizes.hpp"
 #include "fetchop/expr/term.hpp"
 #include "reverse.hpp"
+#include "signature.hpp"
 #include "structure.hpp"
 
 namespace fetchop {
 namespace {
 
-/// The float parameters that `names` lists, or all that suit.
-PerSymbol<bool> choose(const KernelData& kernel, const std::vector<std::string>& names,
-                       bool (*suits)(const Symbol&), std::string_view what) {
-  const auto is_fit = [&](SymbolId id) {
-    return is_float(kernel[id].type.scalar) && kernel[id].is_positional() && suits(kernel[id]);
-  };
-  PerSymbol<bool> chosen(kernel.symbols.size());
-  for (const SymbolId id : kernel.symbols.keys()) chosen[id] = names.empty() && is_fit(id);
-  for (const std::string& name : names) {
-    const SymbolId id = parameter_named(kernel, name);
-    if (!is_fit(id))
-      throw ArgumentError{fmt::format("kernel '{}': '{}' is not {}", kernel.name, name, what)};
-    chosen[id] = true;
-  }
-  return chosen;
+Program program_of(const Kernel& signature, const std::vector<Kernel>& kernels) {
+  Program program{signature};
+  for (const Kernel& kernel : kernels) program.steps.push_back({kernel.name(), kernel});
+  program.bind_by_name();
+  return program;
 }
 
 /// One scalar of an array, in a kernel over its cells.
@@ -50,13 +40,13 @@ class Differentiator {
  public:
   Differentiator(const Kernel& kernel, const std::vector<std::string>& wrt,
                  const std::vector<std::string>& of)
-      : source_{*kernel},
+      : kernel_{kernel},
+        source_{*kernel},
         effects_{analyse_effects(Ranges{source_})},
         inputs_{gradient_inputs(source_, wrt)},
         outputs_{gradient_outputs(source_, of)},
         base_{source_},
-        companions_(source_.symbols.size()),
-        result_{kernel} {}
+        companions_(source_.symbols.size()) {}
 
   Gradient run() {
     base_.replay_prelude();
@@ -74,28 +64,25 @@ class Differentiator {
       if (!source_[id].is_array_parameter() || source_[id].is_read_only() || !active[id]) continue;
       written.push_back(id);
       companions_[id].writes = classify_writes(source_, effects_, id);
-      if (companions_[id].writes >= Writes::stores)
-        result_.needs_distinct_cells.push_back(effects_[id].accesses.front());
+      if (companions_[id].writes >= Writes::stores) require_distinct_cells(id);
     }
 
     for (const SymbolId id : written) start_work(id);
-    result_.adjoint.push_back(with_tight_parameters(reverse_kernel(problem, named("adjoint"))));
+    adjoint_.push_back(with_tight_parameters(reverse_kernel(problem, named("adjoint"))));
     for (const SymbolId id : written) pass_to_initial_values(id);
 
     std::erase_if(written, [&](SymbolId id) { return companions_[id].writes != Writes::extrema; });
     for (const SymbolId id : written) save_initial_values(id);
-    const std::size_t main_step = result_.forward.size();
+    const std::size_t main_step = forward_.size();
     for (const SymbolId id : written) save_extrema(id);
     if (!written.empty())
-      result_.forward.push_back(with_tight_parameters(winners_kernel(problem, named("winners"))));
+      forward_.push_back(with_tight_parameters(winners_kernel(problem, named("winners"))));
     const Kernel main = forward(records, [&](SymbolId record) { return is_used(record); });
-    result_.forward.insert(result_.forward.begin() + static_cast<std::ptrdiff_t>(main_step),
-                           with_tight_parameters(main, [&](SymbolId id) {
-                             return source_.symbols.keys().contains(id);
-                           }));
+    forward_.insert(forward_.begin() + static_cast<std::ptrdiff_t>(main_step),
+                    with_tight_parameters(
+                        main, [&](SymbolId id) { return source_.symbols.keys().contains(id); }));
 
-    list_arrays(records);
-    return std::move(result_);
+    return assemble(records);
   }
 
  private:
@@ -107,19 +94,9 @@ class Differentiator {
 
   void add_companions(SymbolId id) {
     if (!is_float(source_[id].type.scalar) || !source_[id].is_positional()) return;
-    IrBuilder& ir = base_.ir();
-    const Symbol own = ir.kernel()[id];
-    ir.at(own.position);
+    const Symbol& own = source_[id];
     const auto add = [&](const char* suffix, Scalar type) {
-      const SymbolId symbol = ir.add_symbol(free_name(ir.kernel(), own.name + suffix), Role::inout,
-                                            own.type.with(type));
-      if (own.is_scalar()) {
-        ir.set_extents(symbol, std::array{ir.literal(1, Scalar::i64)});
-      } else {
-        ir.edit(symbol).extents = own.extents;
-        ir.edit(symbol).jagged = own.jagged;
-      }
-      return symbol;
+      return add_companion(base_.ir(), id, suffix, Role::inout, type);
     };
     const Scalar real = own.type.scalar;
     Companions& companions = companions_[id];
@@ -131,6 +108,15 @@ class Differentiator {
     companions.after = add("_after", real);
     companions.winners = add("_winners", Scalar::u32);
     companions.first_alias = add("_first", Scalar::u32);
+  }
+
+  void require_distinct_cells(SymbolId id) {
+    needs_distinct_cells_.push_back(
+        {id,
+         ArgumentError{source_.locate(effects_[id].accesses.front()),
+                       fmt::format("there is no gradient through '{}': in this argument's layout "
+                                   "two indices may be one cell, so no item owns one; add to it",
+                                   source_[id].name)}});
   }
 
   Kernel forward(const Records& records, const std::function<bool(SymbolId)>& is_wanted) const {
@@ -159,7 +145,7 @@ class Differentiator {
   void start_work(SymbolId id) {
     const Companions& array = companions_[id];
     if (array.writes != Writes::owned && (array.writes < Writes::stores || !inputs_[id])) return;
-    result_.adjoint.push_back(over_cells(id, "_start", [&](Place place) {
+    adjoint_.push_back(over_cells(id, "_start", [&](Place place) {
       const IrValue zero = constant(place.ir, Constant::from_real(source_[id].type.scalar, 0));
       const IrValue seed = outputs_[id] ? place.in(array.seed).get() : zero;
       place.in(array.work).set(seed);
@@ -177,14 +163,14 @@ class Differentiator {
 
   void save_initial_values(SymbolId id) {
     if (source_[id].role == Role::out) return;
-    result_.forward.push_back(over_cells(id, "_save", [&](Place place) {
+    forward_.push_back(over_cells(id, "_save", [&](Place place) {
       const IrValue initial = place.in(id).get();
       place.in(companions_[id].before).set(initial);
     }));
   }
 
   void save_extrema(SymbolId id) {
-    result_.forward.push_back(over_cells(id, "_results", [&](Place place) {
+    forward_.push_back(over_cells(id, "_results", [&](Place place) {
       const IrValue result = place.in(id).get();
       place.in(companions_[id].after).set(result);
       const IrValue winners = keeps_initial_value(id, place, result).to(Scalar::u32);
@@ -213,9 +199,9 @@ class Differentiator {
         const IrValue number = alias_number(array.first_alias, place);
         place.in(array.first_alias).atomic(AtomicOp::min, {number});
       };
-      result_.adjoint.push_back(over_cells(id, "_aliases", elect, array.first_alias));
+      adjoint_.push_back(over_cells(id, "_aliases", elect, array.first_alias));
     }
-    result_.adjoint.push_back(over_cells(id, "_initial", [&](Place place) {
+    adjoint_.push_back(over_cells(id, "_initial", [&](Place place) {
       const IrValue whole = place.in(has_work ? array.work : array.seed).get();
       const auto add = [&](IrValue share) {
         place.in(array.gradient).atomic(AtomicOp::add, {share});
@@ -235,29 +221,47 @@ class Differentiator {
 
   bool is_used(SymbolId id) {
     const auto has_it = [&](const Kernel& step) { return step->find(name_of(id)).has_value(); };
-    return id != SymbolId::none && (std::ranges::any_of(result_.forward, has_it) ||
-                                    std::ranges::any_of(result_.adjoint, has_it));
+    return id != SymbolId::none &&
+           (std::ranges::any_of(forward_, has_it) || std::ranges::any_of(adjoint_, has_it));
   }
 
-  void list_arrays(const Records& records) {
-    const auto add_temporary = [&](SymbolId id, const std::string& like) {
-      if (is_used(id))
-        result_.temporaries.push_back({name_of(id), base_.ir().kernel()[id].type.scalar, like});
+  /// The source's symbols, then the arrays that the two halves have beyond them.
+  Gradient assemble(const Records& records) {
+    Gradient result{kernel_, {{kernel_}}, {{kernel_}}};
+    IrBuilder ir = base_.ir();
+    std::vector<SymbolId> kept;
+    for (const SymbolId id : source_.symbols.keys()) kept.push_back(id);
+    const auto keep = [&](SymbolId id, Role role) {
+      ir.edit(id).role = role;
+      kept.push_back(id);
+      return static_cast<SymbolId>(kept.size() - 1);
     };
-    for (const SymbolId id : base_.ir().kernel().symbols.keys()) {
-      if (records.contains(id)) add_temporary(id, {});
-    }
     for (const SymbolId id : source_.symbols.keys()) {
       const Companions& array = companions_[id];
-      const std::string& name = source_[id].name;
-      if (outputs_[id]) result_.seeds.push_back({name, name_of(array.seed)});
-      if (inputs_[id]) result_.gradients.push_back({name, name_of(array.gradient)});
+      if (outputs_[id]) {
+        keep(array.seed, Role::in);
+        result.seeds.push_back({source_[id].name, name_of(array.seed)});
+      }
+      if (inputs_[id]) {
+        keep(array.gradient, Role::inout);
+        result.gradients.push_back({source_[id].name, name_of(array.gradient)});
+      }
       for (const SymbolId own :
-           {array.work, array.before, array.after, array.winners, array.first_alias})
-        add_temporary(own, name);
+           {array.work, array.before, array.after, array.winners, array.first_alias}) {
+        if (is_used(own)) result.models[keep(own, Role::scratch)] = id;
+      }
     }
+    for (const SymbolId id : ir.kernel().symbols.keys()) {
+      if (records.contains(id) && is_used(id)) keep(id, Role::scratch);
+    }
+    const Kernel signature = with_symbols(*finish_signature(std::move(ir), source_.name), kept);
+    result.forward.program = program_of(signature, forward_);
+    result.adjoint.program = program_of(signature, adjoint_);
+    result.needs_distinct_cells = std::move(needs_distinct_cells_);
+    return result;
   }
 
+  const Kernel& kernel_;
   const KernelData& source_;
   PerSymbol<ArrayEffects> effects_;
   PerSymbol<bool> inputs_;
@@ -265,22 +269,12 @@ class Differentiator {
   /// The prelude and the symbols that every kernel starts from.
   Rewriter base_;
   PerSymbol<Companions> companions_;
-  Gradient result_;
+  std::vector<Kernel> forward_;
+  std::vector<Kernel> adjoint_;
+  std::vector<Gradient::DistinctCells> needs_distinct_cells_;
 };
 
 }  // namespace
-
-PerSymbol<bool> gradient_inputs(const KernelData& kernel, const std::vector<std::string>& wrt) {
-  const auto is_input = [](const Symbol& symbol) { return symbol.role != Role::out; };
-  return choose(kernel, wrt, is_input, "a float input, so it can get no gradient");
-}
-
-PerSymbol<bool> gradient_outputs(const KernelData& kernel, const std::vector<std::string>& of) {
-  const auto is_written = [](const Symbol& symbol) {
-    return symbol.role == Role::out || symbol.role == Role::inout;
-  };
-  return choose(kernel, of, is_written, "a written array of floats, so it can have no seed");
-}
 
 Gradient grad(const Kernel& kernel, const std::vector<std::string>& wrt,
               const std::vector<std::string>& of) {

@@ -234,34 +234,41 @@ class Fuser {
 };
 
 /// A library can be given only what the host has as it stands.
-std::optional<Step::Operand> operand_for(const KernelData& graph, const NameBinding& binding) {
+std::optional<LibraryCall::Operand> operand_for(const KernelData& graph,
+                                                const NameBinding& binding) {
   if (binding.array != SymbolId::none) return graph[binding.array].name;
   const Node& value = graph[binding.values.front()];
-  if (value.op == Op::constant) return Argument{std::vector{Literal{value.constant()}}};
+  if (value.op == Op::constant) return value.constant();
   if (value.op == Op::parameter && graph[value.symbol].type.rank() == 0)
     return graph[value.symbol].name;
   return std::nullopt;
 }
 
+/// The node's library call in the graph's names, or null.
+std::shared_ptr<const LibraryCall> call_for(const KernelData& graph, const GraphNode& node) {
+  if (!node.step.call) return nullptr;
+  LibraryCall call = *node.step.call;
+  for (LibraryCall::Operand& operand : call.operands) {
+    const auto* const own = std::get_if<std::string>(&operand);
+    const auto given = own != nullptr ? operand_for(graph, node.bindings->at(*own)) : operand;
+    if (!given) return nullptr;
+    operand = *given;
+  }
+  return std::make_shared<const LibraryCall>(std::move(call));
+}
+
 }  // namespace
 
-Step fuse_group(const GraphState& graph, const Group& group, const std::string& name,
-                const std::function<bool(SymbolId)>& is_seen_elsewhere) {
+Program::Step fuse_group(const GraphState& graph, const Group& group, const std::string& name,
+                         const std::function<bool(SymbolId)>& is_seen_elsewhere) {
   const GraphNode& first = *group.front();
-  Step step{Fuser{graph, group}.run(name, is_seen_elsewhere),
-            first.step.ordering,
-            {},
-            first.step.routine};
+  Program::Step step{.name = {},
+                     .kernel = Fuser{graph, group}.run(name, is_seen_elsewhere),
+                     .ordering = first.step.ordering,
+                     .call = call_for(graph.ir->kernel(), first)};
   for (const GraphNode* node : group) {
-    std::ranges::copy(node->step.members, std::back_inserter(step.members));
+    step.name += (node == &first ? "" : " + ") + node->step.name;
     if (node->takes_tickets) step.ordering = node->step.ordering;
-  }
-  for (const Step::Operand& operand : first.step.operands) {
-    const auto* const own = std::get_if<std::string>(&operand);
-    const auto given =
-        own != nullptr ? operand_for(graph.ir->kernel(), first.bindings->at(*own)) : operand;
-    if (given) step.operands.push_back(*given);
-    if (!given) step.routine.reset();
   }
   return step;
 }

@@ -11,7 +11,7 @@ using Group = std::vector<const GraphNode*>;
 std::vector<Group> form_groups(const GraphState& graph, bool fuse);
 
 /// `is_seen_elsewhere` says whether an array is a port, or is used by another group.
-Step fuse_group(const GraphState& graph, const Group& group, const std::string& name,
-                const std::function<bool(SymbolId)>& is_seen_elsewhere);
+Program::Step fuse_group(const GraphState& graph, const Group& group, const std::string& name,
+                         const std::function<bool(SymbolId)>& is_seen_elsewhere);
 
 }  // namespace fetchop::detail

@@ -8,8 +8,9 @@
 namespace fetchop {
 namespace {
 
-/// A kernel without a body, whose parameters are the graph's ports.
-Kernel signature_of(const detail::GraphState& graph) {
+/// A kernel without a body, whose parameters are the graph's ports. Its temporaries are the other
+/// arrays that the steps have.
+Kernel signature_of(const detail::GraphState& graph, const std::vector<Program::Step>& steps) {
   IrBuilder ir = *graph.ir;
   ir.begin_parallel(std::array{ir.literal(0, Scalar::i64)});
   ir.end();
@@ -18,6 +19,18 @@ Kernel signature_of(const detail::GraphState& graph) {
   kept.insert(kept.end(), graph.outputs.begin(), graph.outputs.end());
   for (const SymbolId id : kernel.symbols.keys()) {
     if (kernel[id].role == Role::extent) kept.push_back(id);
+  }
+  std::set<std::string_view> made;
+  for (const Program::Step& step : steps) {
+    for (const Symbol& symbol : step.kernel->symbols) {
+      if (symbol.role == Role::out) made.insert(symbol.name);
+    }
+  }
+  for (const SymbolId id : kernel.symbols.keys()) {
+    if (graph.is_port(id) || !made.contains(kernel[id].name)) continue;
+    kernel.symbols[id].role = Role::scratch;
+    kernel.symbols[id].contents.clear();
+    kept.push_back(id);
   }
   return with_symbols(std::move(kernel), kept);
 }
@@ -131,14 +144,15 @@ Operator Graph::finish(const GraphOptions& options, Here where) const {
   const auto is_seen_elsewhere = [&](SymbolId array) {
     return visible.contains(array) || first_users.at(array).second;
   };
-  std::vector<detail::Step> steps;
+  std::vector<Program::Step> steps;
   for (const detail::Group& group : groups) {
     const std::string own =
         groups.size() == 1 ? name : fmt::format("{}_{}", name, steps.size() + 1);
     steps.push_back(fuse_group(*state_, group, own, is_seen_elsewhere));
   }
-  return Operator{std::make_shared<const detail::Definition>(
-      signature_of(*state_), std::move(steps), lengths_by_name(*state_))};
+  const Kernel signature = signature_of(*state_, steps);
+  return Operator{std::make_shared<const detail::Definition>(Program{signature, std::move(steps)},
+                                                             lengths_by_name(*state_))};
 }
 
 }  // namespace fetchop

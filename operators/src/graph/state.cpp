@@ -41,7 +41,10 @@ bool is_elementwise(const KernelData& kernel, const Symbol& array, const ArrayEf
 class Instance {
  public:
   Instance(GraphState& graph, const Definition& definition)
-      : graph_{graph}, ir_{*graph.ir}, definition_{definition}, signature_{*definition.signature} {}
+      : graph_{graph},
+        ir_{*graph.ir},
+        definition_{definition},
+        signature_{*definition.program.signature} {}
 
   std::vector<SymbolId> add(std::span<const Feed> feeds) {
     const PerSymbol<const Feed*> matched = match(feeds);
@@ -64,9 +67,11 @@ class Instance {
     for (const Symbol& symbol : signature_.symbols) {
       if (symbol.role == Role::out) outputs.push_back(make_array(signature_, symbol));
     }
-    for (const Intermediate& array : definition_.intermediates)
-      make_array(*definition_.steps[array.step].kernel, definition_.symbol_of(array));
-    for (const Step& step : definition_.steps) graph_.nodes.push_back(node_for(step));
+    for (const Symbol& symbol : signature_.symbols) {
+      if (symbol.role == Role::scratch) make_array(signature_, symbol);
+    }
+    for (const Program::Step& step : definition_.program.steps)
+      graph_.nodes.push_back(node_for(step));
     for (const Symbol& symbol : signature_.symbols) {
       if (symbol.role == Role::out) find_lengths(symbol);
     }
@@ -204,7 +209,7 @@ class Instance {
     const Symbol& own = (*kernel)[parameter_named(*kernel, free_name(signature_, "length"))];
     const auto shared = std::exchange(meanings_, std::make_shared<NameBindings>(*meanings_));
     const SymbolId array = make_array(*kernel, own);
-    graph_.nodes.push_back(node_for({kernel, Ordering::as_launched, {"length"}}));
+    graph_.nodes.push_back(node_for({"length", kernel}));
     meanings_ = shared;
     return array;
   }
@@ -278,10 +283,10 @@ class Instance {
       }
     }
     for (const SymbolId length : lengths) node.uses[length].is_elementwise = false;
-    if (!lengths.empty()) node.step.routine.reset();
+    if (!lengths.empty()) node.step.call.reset();
   }
 
-  GraphNode node_for(const Step& step) {
+  GraphNode node_for(const Program::Step& step) {
     const KernelData& kernel = *step.kernel;
     GraphNode node{step, meanings_, ir_.position()};
     const PerSymbol<ArrayEffects> effects = analyse_effects(Ranges{kernel});
@@ -298,7 +303,7 @@ class Instance {
     }
     read_lengths(node);
     const auto is_host_bound = [&](Id axis) { return kernel[axis][0] == kernel[axis][1]; };
-    if (!step.routine && step.ordering != Ordering::irrelevant && !kernel.has_groups() &&
+    if (!step.call && step.ordering != Ordering::irrelevant && !kernel.has_groups() &&
         std::ranges::all_of(kernel.axes, is_host_bound)) {
       for (const Id axis : kernel.axes) node.domain.push_back(size(kernel, kernel[axis][0]));
     }

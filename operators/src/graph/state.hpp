@@ -5,6 +5,7 @@
 #include "definition.hpp"
 #include "fetchop/compiler/analysis/effects.hpp"
 #include "fetchop/operators/graph.hpp"
+#include "fetchop/runtime/arguments.hpp"
 
 namespace fetchop::detail {
 
@@ -29,7 +30,7 @@ struct GraphNode {
     const Symbol* made = nullptr;
   };
 
-  Step step;
+  Program::Step step;
   std::shared_ptr<const NameBindings> bindings;
   /// Where it was added, which stands for the lines that a ready-made operator lacks.
   Position added_at;

@@ -37,13 +37,6 @@ struct Port {
   std::optional<Reduction> reduction;
 };
 
-/// What a kernel asks of the order of its items, whatever the launch's options are.
-enum class Ordering : u8 {
-  as_launched,
-  by_index,    ///< as with `ordered_tickets`
-  irrelevant,  ///< its author knows that the operator's result is the same in any order
-};
-
 /// What an operator's author knows of its ports, beyond their types.
 struct PortTraits {
   /// These hold keys or indices. A launch takes arrays of either signedness for them, and a graph
@@ -91,7 +84,9 @@ class Operator {
                                    const LaunchOptions& options = {},
                                    Here where = Here::current()) const;
 
-  /// What a launch runs, in order. A library call is shown as the kernel that it stands for.
+  /// What a launch runs.
+  [[nodiscard]] const Program& program() const;
+  /// The kernels of its steps, in order. A library call is shown as the kernel that it stands for.
   [[nodiscard]] std::vector<Kernel> kernels() const;
   /// The same as a Graphviz graph.
   [[nodiscard]] std::string dot() const;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "fetchop/expr/sizes.hpp"
 #include "fetchop/runtime/launch.hpp"
 
@@ -52,26 +50,27 @@ PerSymbol<const Given*> match_arguments(const KernelData& kernel, std::span<cons
 /// Gives an array or a scalar to its parameter. The argument must outlive the binder.
 void bind_argument(SizeBinder& sizes, SymbolId parameter, const Argument& argument);
 
-/// Arguments by name, for a series of kernels that share their names.
-class NamedArguments {
+/// The arrays and scalars of a program, by the symbols of its signature.
+class BoundArguments {
  public:
-  /// Checks the arguments against the parameters of `signature`, and names them and its extents.
-  NamedArguments(const KernelData& signature, std::span<const Argument> arguments,
+  /// Checks the arguments against the parameters of `signature`, and works out its extents.
+  BoundArguments(const KernelData& signature, std::span<const Argument> arguments,
                  bool without_outputs = false);
 
-  void set(const std::string& name, AnyArray array);
-  [[nodiscard]] const Argument& operator[](const std::string& name) const {
-    return values_.at(name);
-  }
-  [[nodiscard]] const AnyArray& array(const std::string& name) const;
-  /// The shape of an array of a kernel that has the signature's scalars.
-  [[nodiscard]] Shape shape_of(const KernelData& kernel, SymbolId array) const;
-  /// The arguments of a launch.
-  [[nodiscard]] std::vector<Argument> of(const Kernel& kernel) const;
+  /// The symbol may be one of a longer signature that starts with the same symbols.
+  void set(SymbolId symbol, AnyArray array);
+  /// Null if the symbol has no value.
+  [[nodiscard]] const Argument* find(SymbolId symbol) const;
+  [[nodiscard]] const AnyArray& array(SymbolId symbol) const;
+  /// The shape that the scalars give an array. Throws an `ArgumentError` if an extent is negative.
+  [[nodiscard]] Shape shape_of(const KernelData& signature, SymbolId array) const;
+  /// A parameter that may be written and another that overlaps it, if there are such.
+  [[nodiscard]] std::optional<std::pair<SymbolId, SymbolId>> find_written_overlap(
+      const KernelData& signature) const;
 
  private:
   std::vector<Constant> scalars_;
-  std::map<std::string, Argument> values_;
+  PerSymbol<std::optional<Argument>> values_;
 };
 
 }  // namespace fetchop

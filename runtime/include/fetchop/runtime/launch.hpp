@@ -48,17 +48,6 @@ struct ArrayUse {
   Usage usage;
 };
 
-/// What an operator tells the launches that it is made of.
-struct Enclosure {
-  /// The line that a fault names if its check has none, as in ready-made operators.
-  Location call{};
-  /// What its intermediate arrays have taken of the scratch budget.
-  i64 scratch_in_use = 0;
-  /// The same for all of them, and 0 outside an operator. A check that fails on what an earlier one
-  /// of them has spoilt is no new fault.
-  u64 number = 0;
-};
-
 struct LaunchOptions {
   // As in `CompileOptions`.
   std::optional<Strategy> strategy{};
@@ -72,15 +61,16 @@ struct LaunchOptions {
   std::optional<Target> target{};
   /// The launch starts after these. An `Event` converts, and must live until the call returns.
   std::vector<cl_event> wait_for{};
-  Enclosure enclosure{};
 };
 
 /// The end of a launch.
 class Event {
  public:
-  /// Takes over the caller's reference to `first`, the launch's first command if it is timed.
-  Event(std::shared_ptr<detail::QueueState> queue, std::shared_ptr<detail::Outcome> launch,
-        cl_event first);
+  /// A program's event has the launches of all its steps. It takes over the caller's reference to
+  /// `first`, their first command if they are timed.
+  Event(std::shared_ptr<detail::QueueState> queue,
+        std::vector<std::shared_ptr<detail::Outcome>> earlier_launches,
+        std::shared_ptr<detail::Outcome> launch, cl_event first);
 
   /// Waits for the launch, and throws its `Fault`, or that of a launch whose results it has read.
   void wait() const;
@@ -93,8 +83,6 @@ class Event {
   /// Waits, and gives the device's time from the start of the launch's first stage to the end of
   /// its last. The queue must have been made with `Profiling::on`, or OpenCL's flag for it.
   [[nodiscard]] double milliseconds() const;
-  /// This event with the faults of an earlier launch that it comes after, and timed from its start.
-  [[nodiscard]] Event since(const Event& earlier) const;
 
   /// It never has an error status on account of a fault. Retain it to keep it longer than this.
   [[nodiscard]] cl_event handle() const;

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "fetchop/expr/program.hpp"
 #include "fetchop/runtime/device.hpp"
 #include "fetchop/runtime/launch.hpp"
 
@@ -15,9 +16,11 @@ concept HostRange = std::ranges::contiguous_range<R> && ElementType<std::ranges:
 struct QueueStatistics {
   /// Programs that the driver compiled from source for this queue.
   u64 compiles = 0;
+  /// Buffers for arrays, with those between the steps of a program and those that a tape saves to.
   u64 array_allocations = 0;
+  /// Buffers for the scratch of strategies.
   u64 scratch_allocations = 0;
-  /// What the scratch pool holds now.
+  /// What the pool of temporaries holds now, without what tapes have taken from it.
   i64 scratch_bytes = 0;
 };
 
@@ -176,6 +179,16 @@ class Queue {
   std::string explain(const Kernel& kernel, const std::vector<Argument>& arguments,
                       const LaunchOptions& options = {});
 
+  // The same for all steps of a program of source kernels, whose temporaries come from the queue's
+  // pool. No step runs if any is refused. A fault names `where` if its check has no line of its
+  // own.
+  Event launch(const Program& program, const std::vector<Argument>& arguments,
+               const LaunchOptions& options = {}, Here where = Here::current());
+  void prepare(const Program& program, const std::vector<Argument>& arguments,
+               const LaunchOptions& options = {});
+  std::string explain(const Program& program, const std::vector<Argument>& arguments,
+                      const LaunchOptions& options = {});
+
   /// Has `commands` enqueue OpenCL commands of the caller's own, which start after `wait_for`. The
   /// event ends when they all have. The arrays in `uses` order them, and pass faults through them,
   /// as they would for a launch.
@@ -193,6 +206,8 @@ class Queue {
   /// Waits, and forgets the faults that have been reported. The calling thread, and no other, may
   /// then read the arrays that were spoilt by those that it has been told of.
   void clear_fault();
+
+  [[nodiscard]] detail::QueueState& details() const { return *state_; }
 
  private:
   std::shared_ptr<detail::QueueState> state_;

@@ -1,13 +1,12 @@
-// The operators that engines need around a reduction.
+#include "fetchop/codegen/fill_and_merge.hpp"
 
 #include "fetchop/codegen/exact_kernels.hpp"
 #include "fetchop/compiler/cellwise.hpp"
 #include "fetchop/expr/term.hpp"
-#include "fetchop/operators/operator.hpp"
 
 namespace fetchop {
 
-Operator fill_operator(Type element, std::size_t rank, Constant value) {
+Kernel fill_kernel(Type element, std::size_t rank, Constant value) {
   // A pass's builder takes accumulators too.
   IrBuilder ir = IrBuilder::successor({});
   const SymbolId cells =
@@ -15,11 +14,11 @@ Operator fill_operator(Type element, std::size_t rank, Constant value) {
   ir.set_contents(cells, std::array{Literal{value}});
   ir.begin_parallel(std::array{ir.literal(0, Scalar::i64)});
   ir.end();
-  return Operator{ir.finish_as_source("fill")};
+  return ir.finish_as_source("fill");
 }
 
-Operator merge_operator(Type element, std::size_t rank, AtomicOp merge) {
-  if (element.is_exact()) return Operator{exact_merge_kernel(element, rank)};
+Kernel merge_kernel(Type element, std::size_t rank, AtomicOp merge) {
+  if (element.is_exact()) return exact_merge_kernel(element, rank);
   IrBuilder ir{"merge", Here::current()};
   const SymbolId into = add_array_of_rank(ir, "into", Role::inout, element, rank);
   const SymbolId from = add_array_of_rank(ir, "from", Role::in, element, rank);
@@ -27,7 +26,7 @@ Operator merge_operator(Type element, std::size_t rank, AtomicOp merge) {
     const Term added = term::load(ir, term::address(ir, from, indices));
     term::atomic(ir, merge, term::address(ir, into, indices), {&added, 1});
   });
-  return Operator{ir.finish()};
+  return ir.finish();
 }
 
 }  // namespace fetchop
