@@ -1,14 +1,12 @@
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-
 #include "fetchop/compiler/analysis/effects.hpp"
+#include "fetchop/compiler/lowered_text.hpp"
+#include "fetchop/compiler/rewriter.hpp"
+#include "fetchop/compiler/verify.hpp"
 #include "fetchop/expr/reduction.hpp"
-#include "fetchop/expr/text.hpp"
+#include "support/expect.hpp"
 
-namespace fetchop {
+namespace fetchop::test {
 namespace {
-
-using testing::HasSubstr;
 
 TEST(Monoid, BuiltInReductionsAreRows) {
   const Monoid* const sum = Monoid::built_in(AtomicOp::add, Scalar::i32);
@@ -68,6 +66,57 @@ TEST(Monoid, CombineSplicesTheBodyOfAFunction) {
 )"));
 }
 
+TEST(Monoid, ALoweredFunctionKeepsItsChecksAndItsCopiesShareATable) {
+  const Kernel kernel = parse_lowered(R"(
+lowered reduction lookup {
+  scalar a: u32;
+  scalar b: u32;
+  out result: u32[1];
+  table steps: u32[2] = [5, 7];
+  private kept: u32[1];
+  parallel i < 1 {
+    check(a < 2, a, i64(2)) @of(steps) @at("lookup.fop", 3, 9);
+    declare kept;
+    kept[0] = steps[a];
+    result[0] = kept[0] + b;
+  }
+}
+
+lowered kernel k {
+  scalar p: u32;
+  out cells: u32[1] @reduction(lookup);
+  parallel i < 1 {
+    atomic_reduce(&cells[0], p);
+  }
+})");
+  Rewriter rewriter{*kernel};
+  const Kernel twice = rewriter.run([&](Id id) -> std::optional<Id> {
+    const Node node = rewriter.translated(id);
+    if (!node.is_atomic_reduce()) return std::nullopt;
+    std::vector value{node[1]};
+    for (int copy = 0; copy < 2; ++copy)
+      value = kernel->monoid_of(id)->combine(rewriter.ir(), std::array{node[1]}, value);
+    rewriter.ir().store(node[0], value[0]);
+    return Id::none;
+  });
+  verify(*twice);
+  EXPECT_THAT(to_text(twice), HasSubstr(R"(
+  table steps: u32[2] = [5, 7];
+  private kept: u32[1];
+  private kept'2: u32[1];
+  parallel i < 1 {
+    let $1 = p < 2;
+    check($1, p, i64(2)) @of(steps) @at("lookup.fop", 3, 9);
+    declare kept;
+    kept[0] = steps[p];
+    let $2 = kept[0] + p;
+    check($1, p, i64(2)) @of(steps) @at("lookup.fop", 3, 9);
+    declare kept'2;
+    kept'2[0] = steps[p];
+    cells[0] = kept'2[0] + $2;
+)"));
+}
+
 TEST(Monoid, AMatrixIsUpdatedByOneAtomic) {
   using Matrix = mat<i32, 4, 4>;
   const auto largest =
@@ -88,4 +137,4 @@ TEST(Monoid, AMatrixIsUpdatedByOneAtomic) {
 }
 
 }  // namespace
-}  // namespace fetchop
+}  // namespace fetchop::test

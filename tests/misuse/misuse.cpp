@@ -53,5 +53,7 @@ void misuse(Builder& k, const InputArray<i32>& keys, const GlobalArray<f32>& sum
   k.if_(i > 0, [&] { return value; });
 #elif CASE == 21  // a temporary would be gone before its launches
   Queue{}.borrow(static_cast<const std::vector<i32>&&>(std::vector{1, 2}));
+#elif CASE == 22  // this reduction combines values of another type
+  atomic_reduce(&counts[i], reduction<f32>("sum", 0, [](auto a, auto b) { return a + b; }), 1);
 #endif
 }

@@ -4,6 +4,7 @@
 
 #include "fetchop/compiler/evaluate.hpp"
 #include "fetchop/expr/host_arithmetic.hpp"
+#include "fetchop/expr/monoid.hpp"
 
 namespace fetchop::test {
 namespace {
@@ -97,6 +98,19 @@ class Item {
         }));
   }
 
+  /// The monoid's function is a kernel, and is interpreted as one.
+  void atomic_reduce(const Node& node) {
+    const KernelData& function = *kernel_[kernel_[node[0]].symbol].monoid->function.value();
+    const std::vector<Id> components = kernel_.components_of(node[1]);
+    const std::span target{&cell(node[0]), components.size()};
+    std::vector<Constant> operands{target.begin(), target.end()};
+    for (const Id component : components) operands.push_back(values_[component]);
+    constexpr SymbolId result{2};
+    std::map<SymbolId, HostView> arrays{{result, {{target.begin(), target.end()}, {1}, {0}}}};
+    if (!interpret(function, operands, arrays)) throw Faulted{};
+    std::ranges::copy(arrays[result].storage, target.begin());
+  }
+
   Constant end_update(const Node& node) {
     Constant& target = cell(kernel_[update_][0]);
     if (node.type != Scalar::boolean) return std::exchange(target, values_[node[0]]);
@@ -136,7 +150,10 @@ class Item {
       case Op::row_length: result = row_length(node); break;
       case Op::load: result = cell(node[0]); break;
       case Op::store: cell(node[0]) = values_[node[1]]; break;
-      case Op::atomic: result = atomic(node); break;
+      case Op::atomic:
+        if (node.is_atomic_reduce()) return atomic_reduce(node);
+        result = atomic(node);
+        break;
       case Op::variable:
         result = node[0] == Id::none ? Constant::zero(node.type) : values_[node[0]];
         break;
@@ -167,6 +184,7 @@ class Item {
       case Op::leave: skip(node[0]); break;
       case Op::return_: at_ = kernel_.body().last; break;
       case Op::address:
+      case Op::tuple:
       case Op::barrier:
       case Op::loop:
       case Op::block: break;

@@ -123,6 +123,8 @@ KernelData compact(const KernelData& built) {
   for (const Id id : order) {
     Node node = built[id];
     std::ranges::for_each(node.slots, move);
+    const bool has_joined_prelude = id > built.launch && images[id] < kernel.launch;
+    if (has_joined_prelude) node.scope = Id::none;
     move(node.scope);
     move(node.end);
     kernel.nodes.add(node);

@@ -20,6 +20,14 @@ bool holds(Scalar to, Scalar from) {
   return bytes_of(to) >= bytes_of(from) + (is_signed(to) == is_signed(from) ? 0 : 1);
 }
 
+/// Whether `step` is an integer conversion that a further one to `to` may bypass.
+bool is_needless_step(const KernelData& kernel, const Node& step, Scalar to) {
+  if (step.op != Op::convert) return false;
+  const Scalar from = kernel[step[0]].type;
+  return is_integer(to) && is_integer(step.type) && is_integer(from) &&
+         (bytes_of(step.type) >= bytes_of(to) || holds(step.type, from));
+}
+
 /// The operand that an integer operation leaves unchanged, as in `x + 0`.
 Id unchanged_operand(const KernelData& kernel, const Node& node) {
   const auto is = [&](std::size_t at, u64 bits) {
@@ -153,11 +161,8 @@ Id IrBuilder::simplified(Node& node) {
         literal(kernel_[node[1]].bits % static_cast<u64>(bits_of(node.type)), Scalar::i32);
   const Node& first = kernel_[node[0]];
   if (node.op == Op::bitcast && first.op == Op::bitcast) node.slots[0] = first[0];
-  if (node.op == Op::convert && first.op == Op::convert && is_integer(node.type) &&
-      is_integer(first.type) && is_integer(type(first[0])) &&
-      (bytes_of(first.type) >= bytes_of(node.type) || holds(first.type, type(first[0])))) {
-    node.slots[0] = first[0];
-  }
+  while (node.op == Op::convert && is_needless_step(kernel_, kernel_[node[0]], node.type))
+    node.slots[0] = kernel_[node[0]][0];
   if ((node.op == Op::convert || node.op == Op::bitcast) && type(node[0]) == node.type)
     return node[0];
   if (node.op == Op::select && first.op == Op::constant) return node[first.bits != 0 ? 1 : 2];

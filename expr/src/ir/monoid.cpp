@@ -1,8 +1,11 @@
 #include "fetchop/expr/monoid.hpp"
 
+#include <fmt/format.h>
+
 #include <map>
 
 #include "fetchop/expr/ir_builder.hpp"
+#include "monoid_laws.hpp"
 #include "splice.hpp"
 
 namespace fetchop {
@@ -24,6 +27,33 @@ Id combine_logically(IrBuilder& ir, AtomicOp op, Id a, Id b) {
   const Op junction = op == AtomicOp::logical_and ? Op::bit_and : Op::bit_or;
   return ir.convert(type,
                     ir.apply(junction, {ir.apply(Op::ne, {a, zero}), ir.apply(Op::ne, {b, zero})}));
+}
+
+/// A builder lets the function do more than a reduction may, such as declare further parameters.
+void require_shape_of_function(const KernelData& function) {
+  const auto refuse = [&](Position where, std::string_view cause) {
+    throw KernelError{function.locate(where),
+                      fmt::format("reduction '{}' {}", function.name, cause)};
+  };
+  const auto& symbols = function.symbols;
+  const auto is = [&](SymbolId id, Role role) {
+    return symbols[id].role == role && symbols[id].type == symbols[left_of_function].type;
+  };
+  if (!symbols.keys().contains(result_of_function) || !is(left_of_function, Role::scalar) ||
+      !is(right_of_function, Role::scalar) || !is(result_of_function, Role::out))
+    refuse(function.position, "must take two values of the type that it returns");
+  if (symbols[result_of_function].type.scalar == Scalar::boolean)
+    refuse(function.position, "must combine numbers, not bool");
+  for (const SymbolId id : Keys<SymbolId>{next(result_of_function), symbols.next_key()}) {
+    if (symbols[id].role != Role::private_ && symbols[id].role != Role::table)
+      refuse(symbols[id].position, "can have no parameter but its two values");
+  }
+  for (const Id id : function.body()) {
+    const Node& node = function[id];
+    const bool gives_result = node.op == Op::store && function.array_of(id) == result_of_function;
+    if (node.op == Op::return_ || (gives_result && node.scope != function.launch))
+      refuse(node.position, "must give its result at its end; keep it in a variable until then");
+  }
 }
 
 }  // namespace
@@ -53,11 +83,14 @@ const Monoid* Monoid::built_in(AtomicOp op, Scalar type) {
 }
 
 std::shared_ptr<const Monoid> Monoid::define(Kernel function, bool is_exact) {
-  const Symbol& result = (*function)[result_of_function];
+  require_shape_of_function(*function);
+  // A lowered function was examined as a source.
+  if (!function->lowered) require_monoid_laws(*function);
+  const Symbol result = (*function)[result_of_function];
   return std::make_shared<const Monoid>(Monoid{.name = function.name(),
                                                .type = result.type,
                                                .identity = result.contents,
-                                               .function = function,
+                                               .function = std::move(function),
                                                .is_exact = is_exact});
 }
 

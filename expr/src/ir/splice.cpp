@@ -32,10 +32,7 @@ class Splicer {
     if (node.op == Op::parameter) {
       images_[id] = (node.symbol == left_of_function ? a_ : b_)[node.detail];
     } else if (node.op == Op::store && function_.array_of(id) == result_of_function) {
-      if (node.scope != function_.launch) ir_.refuse("a reduction must give its result at its end");
       result_[stored_component(function_, id)] = images_[node[1]];
-    } else if (node.op == Op::return_) {
-      ir_.refuse("a reduction must give a result, so it cannot end the item");
     } else if (node.symbol != result_of_function) {
       images_[id] = copy(node);
     }

@@ -8,6 +8,7 @@
 #include <boost/spirit/home/x3.hpp>
 
 #include "fetchop/expr/ir_builder.hpp"
+#include "spelling.hpp"
 #include "syntax.hpp"
 
 namespace fetchop::syntax {
@@ -119,12 +120,6 @@ constexpr auto nested =
       return matched;
     }};
 
-Precedence precedence_of(std::string_view sign) {
-  if (sign == "&&") return Precedence::logical_and;
-  if (sign == "||") return Precedence::logical_or;
-  return info(operator_spelled(sign, 2).value_or(Op::add)).precedence;
-}
-
 /// Turns the subject's `operand (sign operand)*` into a tree, without recursion.
 constexpr auto by_precedence = DirectiveMaker{[](State& state, const char*& /*at*/, auto /*skip*/,
                                                  auto subject) {
@@ -231,14 +226,18 @@ const auto parameter = node(Kind::declaration)[
 const auto parameters = node(Kind::list)[
     need("'('")['('] >> -(parameter % ',') >> -lit(',') >> need("a parameter or ')'")[')']];
 const auto axes = node(Kind::list)[node(Kind::axis)[name >> need("'<'")['<'] >> value] % ','];
+const auto reduction = key("reduction") >> name >> parameters >> need("'->' and a type")["->"] >> need("a type")[type]
+    >> need("'=' and the identity")['='] >> value >> body;
 const auto item_def =
       node(Kind::declaration)[kept("const") >> declared >> semicolon]
-    | node(Kind::function)[key("fn") >> name >> parameters >> ("->" >> need("a type")[type] | absent) >> body]
+    | node(Kind::function)[key("fn") >> name >> parameters >> ("->" >> need("a type")[type] | absent) >> absent >> body]
+    | node(Kind::reduction)[reduction]
+    | node(Kind::exact_reduction)[key("exact") >> need("'reduction'")[reduction]]
     | node(Kind::kernel)[key("kernel") >> name >> parameters >> need("'{'")['{']
         >> need("'parallel' or 'groups'")[ kept("parallel") >> axes >> absent
                                          | kept("groups") >> axes >> need("'lanes'")[key("lanes")] >> axes]
         >> body >> need("'}' after the kernel's one launch block")['}']];
-const auto file = *item >> need("'kernel', 'fn' or 'const'")[x3::eoi];
+const auto file = *item >> need("'kernel', 'fn', 'reduction' or 'const'")[x3::eoi];
 // clang-format on
 
 BOOST_SPIRIT_DEFINE(expression, operand, primary, type, initialiser, declared, block, branch,

@@ -57,7 +57,7 @@ bool Listing::updates_in_place(Id load) const {
 /// A value is written where it is used if that is once, and moving it there changes nothing.
 void Listing::plan_lines() {
   const auto ids = kernel_.nodes.keys();
-  const bool keeps_all = dialect_ == Dialect::fop && !kernel_.lowered;
+  const bool keeps_all = dialect_ == Dialect::fop;
   const auto is_pinned = [&](const Node& node) {
     return is_read(node.op) || kernel_.may_fault(node);
   };
@@ -102,7 +102,7 @@ void Listing::plan_lines() {
   for (const Id id : ids.reversed()) {
     const Node& node = kernel_[id];
     if (uses_[id] > 0 && !own_line_[id] && is_value(node.op) && !is_leaf(node.op) &&
-        node.op != Op::address) {
+        node.op != Op::address && node.op != Op::tuple) {
       // A use inside a later loop lasts as long as that loop.
       Id last = printed_at[id];
       for (Id scope = kernel_[last].scope; scope != Id::none && scope > id;
@@ -145,7 +145,7 @@ Phrase Listing::phrase(Id value) {
   return phrases_[value];
 }
 
-Phrase Listing::with_operator(const Node& node, std::span<const Phrase> operands) {
+Phrase with_operator(const Node& node, std::span<const Phrase> operands, std::string_view mark) {
   const OpInfo& row = info(node.op);
   if (row.arity == 1) {
     const bool would_fuse = operands[0].text.starts_with('-');
@@ -165,7 +165,7 @@ Phrase Listing::with_operator(const Node& node, std::span<const Phrase> operands
   if (row.signature == Signature::test) least = Precedence::sum;
   const bool chains = operands[0].precedence == level && row.signature != Signature::test;
   return {fmt::format("{} {}{} {}", chains ? operands[0].text : operands[0].within(least),
-                      row.symbol, is_logical(node) ? row.symbol : "", operands[1].within(least)),
+                      row.symbol, is_logical(node) ? row.symbol : mark, operands[1].within(least)),
           level};
 }
 

@@ -2,44 +2,24 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "fetchop/compiler/listing.hpp"
+#include "../ir/splice.hpp"
 #include "fetchop/expr/text.hpp"
+#include "print_lowered.hpp"
+#include "spelling.hpp"
 
 namespace fetchop {
 namespace {
 
+using syntax::MonoidNames;
+using syntax::untyped;
+
 constexpr std::size_t line_width = 100;
-
-/// A constant as a literal, where the context gives the type.
-Phrase untyped(Constant value) {
-  const Scalar type = value.type();
-  if (is_float(type) && std::isnan(value.real()) &&
-      value != Constant::from_real(type, std::nan(""))) {
-    return {
-        fmt::format("as_{}({}({:#x}))", name_of(type), name_of(unsigned_of(type)), value.bits())};
-  }
-  std::string text = to_string(value);
-  const bool negative = text.starts_with('-');
-  return {std::move(text), negative ? Precedence::prefix : Precedence::primary};
-}
-
-std::string_view keyword(Role role) {
-  switch (role) {
-    case Role::in:
-    case Role::lookup: return "in ";
-    case Role::out: return "out ";
-    case Role::inout: return "inout ";
-    case Role::scratch: return "scratch ";
-    default: return "";
-  }
-}
 
 class FopPrinter final : public Listing {
  public:
   explicit FopPrinter(const KernelData& kernel)
-      : Listing{kernel, Dialect::fop}, names_(kernel.symbols.size()) {}
+      : Listing{kernel, Dialect::fop}, names_(kernel.symbols.size()), monoids_{kernel} {}
 
   std::string text() {
     const KernelData& k = kernel();
@@ -50,11 +30,36 @@ class FopPrinter final : public Listing {
           names_[id] = claim(k[id].name);
       }
     }
+    std::set<std::string> table_names;
+    for (const SymbolId id : k.symbols.keys()) {
+      if (k[id].role == Role::table) table_names.insert(names_[id]);
+    }
+    std::string reductions;
+    for (const MonoidNames::Entry& entry : monoids_)
+      reductions += syntax::print_reduction(entry, table_names) + "\n";
     print_tables();
     print_signature();
     print_launch();
     print();
     close();
+    return reductions + take_text();
+  }
+
+  /// Prints a `Monoid::function` as a `reduction`, whose stores to the result become a `return`.
+  std::string reduction(const MonoidNames::Entry& entry, std::set<std::string>& table_names) {
+    const KernelData& k = kernel();
+    for (const std::string& name : table_names) claim(name);
+    for (const SymbolId id : k.symbols.keys()) {
+      if (k[id].is_scalar() || k[id].role == Role::table) names_[id] = claim(k[id].name);
+      if (k[id].role == Role::table) table_names.insert(names_[id]);
+    }
+    print_tables();
+    const Monoid& monoid = *entry.monoid;
+    open(fmt::format("{}reduction {}({}, {}) -> {} = {}", monoid.is_exact ? "exact " : "",
+                     entry.name, declarator(left_of_function), declarator(right_of_function),
+                     to_string(monoid.type), element(monoid.type, monoid.identity)));
+    result_.assign(monoid.type.components(), Id::none);
+    print();
     return take_text();
   }
 
@@ -116,10 +121,9 @@ class FopPrinter final : public Listing {
       if (symbol.role == Role::extent ? !is_free_extent(id)
                                       : !symbol.is_global() && !symbol.is_scalar())
         continue;
-      std::string entry = symbol.role == Role::extent
-                              ? "extent " + names_[id]
-                              : std::string{keyword(symbol.role)} + declarator(id);
-      if (symbol.role == Role::derived) entry += " = " + in_context(symbol.value).text;
+      std::string entry = symbol.role == Role::extent ? names_[id] : declarator(id);
+      if (symbol.role != Role::scalar)
+        entry = fmt::format("{} {}", role_names[static_cast<u8>(symbol.role)], entry);
       if (std::ranges::any_of(symbol.contents, [](Constant value) { return value.bits() != 0; }))
         entry += " = " + element(symbol.type, symbol.contents);
       if (!text.ends_with('(')) {
@@ -179,19 +183,21 @@ class FopPrinter final : public Listing {
     return {type.rank() == 0 ? name : fmt::format("{}.{}", name, "xyzw"[node.detail])};
   }
 
+  /// The element that an address lies in.
+  std::string whole_element(const Node& address) {
+    const auto indices = address.operands().first(kernel()[address.symbol].rank());
+    const std::string& array = names_[address.symbol];
+    return indices.empty() ? array : fmt::format("{}[{}]", array, list(indices));
+  }
+
   Phrase spell_address(const Node& node) {
     const Symbol& array = kernel()[node.symbol];
-    if (array.role == Role::scratch && node[1] != Id::none) {
-      return {fmt::format("{}[{} + {}]", names_[node.symbol], in_context(node[1]).text,
-                          in_context(node[0]).within(Precedence::product))};
-    }
-    const auto indices = node.operands().first(array.rank());
-    const std::string view =
-        node.type == array.type.scalar
-            ? names_[node.symbol]
-            : fmt::format("as_{}({})", name_of(node.type), names_[node.symbol]);
-    const std::string element = indices.empty() ? view : fmt::format("{}[{}]", view, list(indices));
-    return {element + component(array.type, node.operands().subspan(array.rank()))};
+    return {whole_element(node) + component(array.type, node.operands().subspan(array.rank()))};
+  }
+
+  std::string composed(Type type, std::span<const Id> components) {
+    return type.rank() == 0 ? list(components)
+                            : fmt::format("{}({})", to_string(type), list(components));
   }
 
   Phrase spell_operation(const Node& node) {
@@ -217,18 +223,13 @@ class FopPrinter final : public Listing {
   Phrase spell(Id value) override {
     const Node& node = kernel()[value];
     switch (node.op) {
-      case Op::constant: {
-        const Phrase literal = untyped(node.constant());
-        if (node.type == Scalar::boolean || literal.text.starts_with("as_")) return literal;
-        return {fmt::format("{}({})", name_of(node.type), literal.text)};
-      }
+      case Op::constant: return syntax::typed(node.constant());
       case Op::parameter: return spell_parameter(node);
       case Op::address: return spell_address(node);
       case Op::convert: return {fmt::format("{}({})", name_of(node.type), phrase(node[0]).text)};
       case Op::bitcast: return {fmt::format("as_{}({})", name_of(node.type), phrase(node[0]).text)};
       case Op::row_length:
         return {fmt::format("len({}[{}])", names_[node.symbol], list(node.operands()))};
-      case Op::peek: return {fmt::format("peek(&{})", phrase(node[0]).text)};
       case Op::load:
         if (node.is_meant_race()) return {fmt::format("atomic_load(&{})", phrase(node[0]).text)};
         [[fallthrough]];
@@ -246,6 +247,29 @@ class FopPrinter final : public Listing {
     return is_used(effect) || kernel()[effect].name != 0
                ? fmt::format("let {} = ", give_name(effect, "t"))
                : "";
+  }
+
+  void print_atomic_reduce(Id id) {
+    const Node& node = kernel()[id];
+    const Monoid* const monoid = kernel().monoid_of(id);
+    const std::string cell =
+        monoid->type.rank() == 0 ? phrase(node[0]).text : whole_element(kernel()[node[0]]);
+    line(fmt::format("atomic_reduce(&{}, {}, {});", cell, monoids_.of(monoid),
+                     composed(monoid->type, kernel().components_of(node[1]))));
+  }
+
+  void print_store(Id id) {
+    const Node& node = kernel()[id];
+    if (!result_.empty() && kernel().array_of(id) == result_of_function) {
+      result_[stored_component(kernel(), id)] = node[1];
+      if (std::ranges::count(result_, Id::none) == 0)
+        line(fmt::format("return {};", composed(kernel()[result_of_function].type, result_)));
+      return;
+    }
+    const std::string cell = phrase(node[0]).text;
+    const std::string value = in_context(node[1]).text;
+    line(node.is_meant_race() ? fmt::format("atomic_store(&{}, {});", cell, value)
+                              : fmt::format("{} = {};", cell, value));
   }
 
   void print_atomic(Id id) {
@@ -299,20 +323,14 @@ class FopPrinter final : public Listing {
   void statement(Id id) override {
     const Node& node = kernel()[id];
     switch (node.op) {
-      case Op::launch:
-      case Op::index: return;
       case Op::assign:
         if (const Node* update = compound_assignment(id)) {
           return line(fmt::format("{} {}= {};", phrase(node[0]).text, info(update->op).symbol,
                                   in_context((*update)[1]).text));
         }
-        [[fallthrough]];
-      case Op::store:
-        if (node.is_meant_race())
-          return line(fmt::format("atomic_store(&{}, {});", phrase(node[0]).text,
-                                  in_context(node[1]).text));
         return line(fmt::format("{} = {};", phrase(node[0]).text, in_context(node[1]).text));
-      case Op::atomic: return print_atomic(id);
+      case Op::store: return print_store(id);
+      case Op::atomic: return node.is_atomic_reduce() ? print_atomic_reduce(id) : print_atomic(id);
       case Op::variable: {
         const std::string initial =
             (node[0] == Id::none ? untyped(Constant::zero(node.type)) : in_context(node[0])).text;
@@ -332,24 +350,28 @@ class FopPrinter final : public Listing {
       case Op::update_test:
       case Op::update_end: return print_update_part(id);
       case Op::end: return close();
-      case Op::subgroup: {
-        const std::string operand = list(node.operands());
-        return line(
-            fmt::format("{}subgroup_{}({});", binding(id), collective_names[node.detail], operand));
-      }
-      case Op::prefetch: return line(fmt::format("prefetch(&{});", phrase(node[0]).text));
-      default: return line(fmt::format("report_fault({});", list(node.operands().subspan(1))));
+      default: return;
     }
   }
 
   PerSymbol<std::string> names_;
+  MonoidNames monoids_;
+  /// In a reduction, the components of the result that have been stored so far.
+  std::vector<Id> result_;
   std::string pending_;
   bool in_braces_ = false;
 };
 
 }  // namespace
 
-std::string to_text(const Kernel& kernel) { return FopPrinter{*kernel}.text(); }
+std::string syntax::print_reduction(const MonoidNames::Entry& reduction,
+                                    std::set<std::string>& table_names) {
+  return FopPrinter{reduction.function}.reduction(reduction, table_names);
+}
+
+std::string to_text(const Kernel& kernel) {
+  return kernel->lowered ? lowered::print(*kernel) : FopPrinter{*kernel}.text();
+}
 
 std::vector<std::string> extents_as_text(const Kernel& kernel, SymbolId array) {
   return FopPrinter{*kernel}.extents((*kernel)[array]);

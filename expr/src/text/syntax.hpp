@@ -39,13 +39,20 @@ enum class Kind : u8 {
   labelled,     ///< [name, block]
   simple,       ///< [word break|continue|return|barrier|leave, expression?]
   // Top level.
-  axis,      ///< [name, bound]
-  function,  ///< [name, parameters, type?, block]
-  kernel,    ///< [name, parameters, word parallel|groups, axes, lanes?, block]
+  axis,       ///< [name, bound]
+  function,   ///< [name, parameters, type?, absent, block]
+  reduction,  ///< [name, parameters, type, identity, block]
+  exact_reduction,
+  kernel,  ///< [name, parameters, word parallel|groups, axes, lanes?, block]
 };
 
 /// The children of a declaration.
 enum Part : std::size_t { keyword_part, name_part, type_part, extents_part, value_part };
+
+/// A reduction can be called like any function.
+constexpr bool is_function(Kind kind) {
+  return kind >= Kind::function && kind <= Kind::exact_reduction;
+}
 
 struct Node {
   Kind kind;
@@ -75,7 +82,7 @@ class Source {
 
 struct Tree {
   Table<Ref, Node> nodes;
-  /// The constants, functions and kernels.
+  /// The constants, functions, reductions and kernels.
   std::vector<Ref> items;
 
   const Node& operator[](Ref ref) const { return nodes[ref]; }

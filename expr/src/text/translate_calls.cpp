@@ -23,6 +23,10 @@ std::optional<Term> Translator::call(Ref ref, TypeHint hint) {
   if (const auto op = atomic_named(name)) return atomic(ref, *op, arguments);
   if (name == "atomic_update" || name == "atomic_if")
     return custom_atomic(ref, arguments, name == "atomic_if");
+  if (name == atomic_reduce_info.name) {
+    atomic_reduce(ref, arguments);
+    return std::nullopt;
+  }
   if (name == "len") return row_length(ref, arguments);
   if (name == "atomic_load" || name == "atomic_store")
     return racing_access(ref, arguments, name == "atomic_store");
@@ -30,8 +34,8 @@ std::optional<Term> Translator::call(Ref ref, TypeHint hint) {
   const auto reinterpreted = name.starts_with("as_") ? scalar_named(name.substr(3)) : std::nullopt;
   const auto built = reinterpreted ? std::optional{Type{*reinterpreted}} : type_if_any(callee);
   if (!built) {
-    std::vector<std::string_view> known{"atomic_update", "atomic_if", "atomic_load", "atomic_store",
-                                        "len"};
+    std::vector<std::string_view> known{"atomic_update", "atomic_if",     "atomic_load",
+                                        "atomic_store",  "atomic_reduce", "len"};
     for (const OpInfo& row : operation_table) {
       if (row.symbol.empty()) known.push_back(row.name);
     }
@@ -101,6 +105,24 @@ Term Translator::atomic(Ref ref, AtomicOp op, std::span<const Ref> arguments) {
   return term::atomic(at(ref), op, place, values);
 }
 
+void Translator::atomic_reduce(Ref ref, std::span<const Ref> arguments) {
+  expect_arguments(ref, 3);
+  const Term place = pointer(arguments[0]);
+  const auto found = reductions_.find(text(arguments[1]));
+  if (found == reductions_.end()) {
+    if (tree_[arguments[1]].kind != Kind::word || functions_.contains(text(arguments[1])))
+      at(arguments[1])
+          .refuse(
+              "the name of a reduction is needed here; declare one as in "
+              "'reduction sum(a: f32, b: f32) -> f32 = 0 { return a + b; }'");
+    std::vector<std::string_view> known;
+    for (const auto& entry : reductions_) known.push_back(entry.first);
+    refuse_unknown(arguments[1], "reduction", known);
+  }
+  const Term operand = value(arguments[2], place.type.scalar);
+  term::atomic_reduce(at(ref), place, found->second, operand);
+}
+
 std::optional<Term> Translator::racing_access(Ref ref, std::span<const Ref> arguments,
                                               bool stores) {
   expect_arguments(ref, stores ? 2 : 1);
@@ -143,7 +165,7 @@ Term Translator::row_length(Ref ref, std::span<const Ref> arguments) {
 std::optional<Term> Translator::user_function(Ref ref, Ref function,
                                               std::span<const Ref> arguments) {
   const Node& node = tree_[function];
-  if (std::ranges::any_of(calls_, [&](const Call& call) { return call.body == node[3]; })) {
+  if (std::ranges::any_of(calls_, [&](const Call& call) { return call.body == node[4]; })) {
     at(ref).refuse(fmt::format(
         "'{}' calls itself, but functions are inlined and cannot be recursive; use a loop",
         text(node[0])));
@@ -183,7 +205,7 @@ std::optional<Term> Translator::user_function(Ref ref, Ref function,
     }
   }
   const Isolation isolation{*this};
-  return inline_body(node[3], tree_.has(node[2]) ? std::optional{type(node[2])} : std::nullopt,
+  return inline_body(node[4], tree_.has(node[2]) ? std::optional{type(node[2])} : std::nullopt,
                      std::move(bound));
 }
 

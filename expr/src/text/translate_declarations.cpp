@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "fetchop/compiler/parameters.hpp"
 #include "fetchop/compiler/suggest.hpp"
 #include "translator.hpp"
 
@@ -22,17 +25,19 @@ Translator::Descent::Descent(Translator& translator, Ref ref) : depth_{translato
   ++depth_;
 }
 
-Translator::Translator(const Source& source, const Tree& tree, Ref kernel)
+Translator::Translator(const Source& source, const Tree& tree, const Reductions& reductions,
+                       Ref item)
     : source_{source},
       tree_{tree},
-      kernel_{kernel},
-      ir_{tree[tree[kernel][0]].text, source.locate(tree[kernel].text.data())} {}
+      reductions_{reductions},
+      item_{item},
+      ir_{tree[tree[item][0]].text, source.locate(tree[item].text.data())} {}
 
 IrBuilder& Translator::at(Ref ref) { return ir_.at(source_.locate(text(ref).data())); }
 
-Kernel Translator::translate() {
+void Translator::declare_file_names() {
   for (const Ref item : tree_.items) {
-    if (tree_[item].kind != Kind::function) continue;
+    if (!is_function(tree_[item].kind)) continue;
     const Ref name = tree_[item][0];
     if (!functions_.emplace(text(name), item).second)
       at(name).refuse(fmt::format("there is already a function named '{}'", text(name)));
@@ -40,11 +45,51 @@ Kernel Translator::translate() {
   for (const Ref item : tree_.items) {
     if (tree_[item].kind == Kind::declaration) bind(tree_[item][name_part], Definition{item});
   }
-  const Node& kernel = tree_[kernel_];
+}
+
+Kernel Translator::kernel() {
+  declare_file_names();
+  const Node& node = tree_[item_];
   scopes_.emplace_back();
-  declare_parameters(kernel[1]);
-  launch(kernel);
-  return at(kernel_).finish_with_refusal();
+  declare_parameters(node[1]);
+  launch(node);
+  return at(item_).finish_with_refusal();
+}
+
+/// The body becomes a kernel of one item, whose result starts as the identity.
+std::shared_ptr<const Monoid> Translator::reduction() {
+  declare_file_names();
+  const Node& node = tree_[item_];
+  const Type combined = type(node[2]);
+  const auto is_operand = [&](Ref parameter) {
+    const Node& declaration = tree_[parameter];
+    return !tree_.has(declaration[keyword_part]) && !tree_.has(declaration[extents_part]) &&
+           type(declaration[type_part]) == combined;
+  };
+  const std::vector<Ref>& parameters = tree_[node[1]].children;
+  if (parameters.size() != 2 || !std::ranges::all_of(parameters, is_operand)) {
+    at(node[1]).refuse(fmt::format(
+        "a reduction takes two values of the type that it returns, as in (a: {0}, b: {0})",
+        to_string(combined)));
+  }
+  scopes_.emplace_back();
+  declare_parameters(node[1]);
+  Scope arguments = std::exchange(scopes_.back(), {});
+
+  const SymbolId result =
+      at(item_).add_symbol(free_name(ir_.kernel(), "result"), Role::out, combined);
+  const std::array one{ir_.literal(1, Scalar::i64)};
+  ir_.set_extents(result, one);
+  std::vector<Literal> identity;
+  gather_constants(node[3], combined, identity);
+  at(node[3]).set_contents(result, identity);
+
+  at(item_).begin_parallel(one);
+  const Term returned = inline_body(node[4], combined, std::move(arguments)).value_or(Term{});
+  term::store(ir_, term::address(at(item_), result, std::array{ir_.literal(0, Scalar::i64)}),
+              returned);
+  ir_.end();
+  return Monoid::define(ir_.finish(), node.kind == Kind::exact_reduction);
 }
 
 void Translator::declare_parameters(Ref list) {

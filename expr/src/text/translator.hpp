@@ -5,16 +5,18 @@
 #include <variant>
 
 #include "fetchop/expr/term.hpp"
+#include "spelling.hpp"
 #include "syntax.hpp"
 
 namespace fetchop::syntax {
 
-/// Builds one kernel from its syntax tree, by the calls that a C++ program would make.
+/// Builds one kernel or reduction from its syntax tree, by the calls that a C++ program would make.
 class Translator {
  public:
-  Translator(const Source& source, const Tree& tree, Ref kernel);
+  Translator(const Source& source, const Tree& tree, const Reductions& reductions, Ref item);
 
-  Kernel translate();
+  Kernel kernel();
+  std::shared_ptr<const Monoid> reduction();
 
  private:
   /// The type that the context offers to literals.
@@ -49,6 +51,7 @@ class Translator {
   };
 
   // Declarations: translate_declarations.cpp.
+  void declare_file_names();
   void declare_parameters(Ref list);
   void declare_extent_names(Ref expression);
   void launch(const Node& kernel);
@@ -96,6 +99,7 @@ class Translator {
   std::optional<Term> call(Ref ref, TypeHint hint);
   Term operation(Ref ref, Op op, std::span<const Ref> arguments, TypeHint hint);
   Term atomic(Ref ref, AtomicOp op, std::span<const Ref> arguments);
+  void atomic_reduce(Ref ref, std::span<const Ref> arguments);
   Term custom_atomic(Ref ref, std::span<const Ref> arguments, bool tested);
   std::optional<Term> racing_access(Ref ref, std::span<const Ref> arguments, bool stores);
   Term row_length(Ref ref, std::span<const Ref> arguments);
@@ -126,7 +130,8 @@ class Translator {
 
   const Source& source_;
   const Tree& tree_;
-  Ref kernel_;
+  const Reductions& reductions_;
+  Ref item_;
   IrBuilder ir_;
   std::unordered_map<std::string_view, Ref> functions_;
   /// The first holds the file's constants. A function sees it, and the scopes from `visible_from_`.

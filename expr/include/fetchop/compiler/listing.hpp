@@ -18,6 +18,11 @@ struct Phrase {
   [[nodiscard]] std::string within(Precedence context) const;
 };
 
+/// `a + b` or `-a`, with the parentheses that C needs and those that readers like. `mark` follows
+/// an infix sign.
+Phrase with_operator(const Node& node, std::span<const Phrase> operands,
+                     std::string_view mark = {});
+
 /// What the printers of `.fop` and OpenCL C share: which values get a line of their own, unique
 /// names, operators, and the control flow that both write as C does.
 class Listing {
@@ -56,8 +61,6 @@ class Listing {
   /// How a use of the value reads.
   Phrase phrase(Id value);
   void set_phrase(Id value, Phrase phrase) { phrases_[value] = std::move(phrase); }
-  /// `a + b` or `-a`, with the parentheses that C needs and those that readers like.
-  static Phrase with_operator(const Node& node, std::span<const Phrase> operands);
   /// The `x + v` of an assignment or store that can be written `x += v`, or null.
   [[nodiscard]] const Node* compound_assignment(Id assignment) const;
 
