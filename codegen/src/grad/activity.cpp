@@ -30,6 +30,9 @@ void Activity::flows(Id id, Flow flow) const {
   if (node.op == Op::parameter) flow(node.symbol, id);
   if (node.op == Op::read || (node.op == Op::variable && node[0] != Id::none)) flow(node[0], id);
   if (node.op == Op::assign) flow(node[1], node[0]);
+  if (node.op == Op::tuple) {
+    for (const Id component : node.operands()) flow(component, id);
+  }
   if (is_access(node.op)) {
     const SymbolId array = kernel_.array_of(id);
     for (const Id value : node.operands().subspan(1)) flow(value, array);

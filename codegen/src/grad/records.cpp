@@ -45,6 +45,7 @@ bool records_operand(const Node& node) {
 
 bool needs_record(const KernelData& kernel, const PerSymbol<ArrayEffects>& effects, Id id) {
   const Op op = kernel[id].op;
+  if (kernel[id].is_atomic_reduce()) return false;
   if (op != Op::load) return op == Op::atomic || op == Op::update_end;
   const SymbolId array = kernel.array_of(id);
   return kernel[array].is_global() && effects.keys().contains(array) &&

@@ -205,6 +205,12 @@ Writes classify_writes(const KernelData& kernel, const PerSymbol<ArrayEffects>& 
                        fmt::format("there is no gradient through '{}': {}",
                                    kernel[kernel.array_of(access)].name, cause)};
   };
+  if (array.combines_by(AtomicOp::reduce)) {
+    throw refusal(array.atomic,
+                  fmt::format("the reduction '{}' has none; pass its operand through stop_grad, or "
+                              "use add, min or max",
+                              array.monoid->name));
+  }
   const Indices indices{kernel, effects};
   const bool only_stores = array.load == Id::none && array.atomic == Id::none;
   if (array.owned) {

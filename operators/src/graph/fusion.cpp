@@ -111,6 +111,7 @@ class Fuser {
     for (const SymbolId id : kernel.symbols.keys()) {
       const Symbol& own = kernel[id];
       if (own.is_array_parameter()) member.symbols[id] = member.node.binding_of(id).array;
+      if (own.monoid) ir_.set_monoid(member.symbols[id], own.monoid);
       if (own.is_bindable()) continue;
       at(member, own.position);
       const SymbolId declared = ir_.add_symbol(own.name, own.role, own.type);
