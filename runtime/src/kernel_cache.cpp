@@ -32,8 +32,18 @@ void dump_if_asked(const Kernel& kernel, const Plan& plan, const Generator& gene
 
 Executable& CompiledKernel::executable(const Kernel& kernel, const LaunchArguments& situation,
                                        Context& context, std::atomic<u64>& compiles) {
-  const Variant variant = generator.choose(situation);
   const std::scoped_lock lock{mutex_};
+  if (latest_choice_ == nullptr || situation != latest_arguments_) {
+    latest_choice_ = nullptr;
+    latest_arguments_ = situation;
+    latest_choice_ = &choose_and_build(kernel, situation, context, compiles);
+  }
+  return *latest_choice_;
+}
+
+Executable& CompiledKernel::choose_and_build(const Kernel& kernel, const LaunchArguments& situation,
+                                             Context& context, std::atomic<u64>& compiles) {
+  const Variant variant = generator.choose(situation);
   for (auto& [known, executable] : variants_) {
     if (known == variant) return executable;
   }

@@ -21,8 +21,14 @@ class CompiledKernel {
                          std::atomic<u64>& compiles);
 
  private:
+  Executable& choose_and_build(const Kernel& kernel, const LaunchArguments& situation,
+                               Context& context, std::atomic<u64>& compiles);
+
   std::mutex mutex_;
   std::list<std::pair<Variant, Executable>> variants_;
+  /// Most launches repeat the sizes of the one before, and choosing is a third of their cost.
+  LaunchArguments latest_arguments_;
+  Executable* latest_choice_ = nullptr;
 };
 
 /// Finds what was compiled of a kernel by its identity, and drops that once it is gone.

@@ -22,6 +22,8 @@ struct LaunchArguments {
   std::map<SymbolId, i64> spans{};
   /// What the caller has taken of the scratch budget already.
   i64 scratch_in_use = 0;
+
+  bool operator==(const LaunchArguments&) const = default;
 };
 
 /// What stands in for an array while the items run. A last stage brings it into the array.
