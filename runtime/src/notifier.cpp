@@ -13,13 +13,6 @@ constexpr std::chrono::milliseconds poll_interval{100};
 
 thread_local bool is_notifier_thread = false;
 
-/// Complete or cancelled. If the driver cannot say, the next poll asks again.
-bool is_over(cl_event event) {
-  cl_int status = CL_QUEUED;
-  clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-  return status <= CL_COMPLETE;
-}
-
 }  // namespace
 
 Notifier& Notifier::instance() {
@@ -40,7 +33,7 @@ void Notifier::after(const cl::Event& event, const void* owner, std::function<vo
   // For an event that has ended, most drivers call back at once, and Oclgrind never does.
   const cl_int status =
       clSetEventCallback(event(), CL_COMPLETE, wake, std::bit_cast<void*>(number));
-  const bool is_due = is_over(event());
+  const bool is_due = has_ended(event);
   lock.lock();
   if (status != CL_SUCCESS) {
     forget(number);
@@ -89,14 +82,14 @@ void Notifier::serve() {
 }
 
 void Notifier::find_cancelled(std::unique_lock<std::mutex>& lock) {
-  std::vector<std::pair<std::uintptr_t, cl_event>> waiting;
+  std::vector<std::pair<std::uintptr_t, const cl::Event*>> waiting;
   for (const auto& [number, notice] : notices_) {
-    if (notice.action) waiting.emplace_back(number, notice.event());
+    if (notice.action) waiting.emplace_back(number, &notice.event);
   }
   // A driver may hold an event's lock while it calls `wake`. Only this thread removes notices that
   // have their action.
   lock.unlock();
-  std::erase_if(waiting, [](const auto& entry) { return !is_over(entry.second); });
+  std::erase_if(waiting, [](const auto& entry) { return !has_ended(*entry.second); });
   lock.lock();
   for (const auto& [number, event] : waiting) due_.insert(number);
 }

@@ -41,8 +41,12 @@ auto query(const Object& object) {
   return value;
 }
 
+/// Complete or cancelled. If the driver cannot say, the command counts as running, which is safe:
+/// the caller then waits for it, or asks again later.
 inline bool has_ended(const cl::Event& event) {
-  return query<CL_EVENT_COMMAND_EXECUTION_STATUS>(event) <= CL_COMPLETE;
+  cl_int status = CL_QUEUED;
+  clGetEventInfo(event(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  return status <= CL_COMPLETE;
 }
 
 /// A command that the caller has cancelled through its wait list has ended too.

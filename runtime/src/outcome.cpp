@@ -57,10 +57,15 @@ void Outcome::resolve(std::span<const std::shared_ptr<Outcome>> launches) {
   if (std::ranges::all_of(launches, &Outcome::is_resolved)) return;
   std::unique_lock lock{resolving()};
   std::vector<Outcome*> open = unresolved_among(launches);
-  const auto is_running = [](const Outcome* outcome) { return !has_ended(outcome->event_); };
+  // A driver that cannot give an event's status must not keep us waiting for it again and again.
+  std::vector<cl::Event> awaited;
+  const auto is_running = [&awaited](const Outcome* outcome) {
+    return !has_ended(outcome->event_) &&
+           std::count(awaited.begin(), awaited.end(), outcome->event_) == 0;
+  };
   for (auto running = std::find_if(open.rbegin(), open.rend(), is_running); running != open.rend();
        running = std::find_if(open.rbegin(), open.rend(), is_running)) {
-    const cl::Event event = (*running)->event_;
+    const cl::Event& event = awaited.emplace_back((*running)->event_);
     lock.unlock();
     wait_until_ended(event);
     lock.lock();

@@ -55,7 +55,7 @@ TEST(MachineFaults, EachFailedCallGivesATypedErrorAndLeavesTheQueueUsable) {
       opencl::fail_after(-1);
       if (function.empty()) break;
       SCOPED_TRACE(function + ", call " + std::to_string(calls) + ": " + message);
-      // The thread that runs callbacks asks again for an event's status.
+      // An event whose status cannot be had counts as running, and is waited for or asked again.
       const bool may_recover = function == "clGetEventInfo" && message == "(nothing was thrown)";
       const char* const cause =
           function == "clBuildProgram" ? "could not build" : "CL_OUT_OF_HOST_MEMORY";
