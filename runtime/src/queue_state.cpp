@@ -71,6 +71,11 @@ cl::Buffer QueueState::allocate_array(i64 bytes) {
   return context_->allocate(bytes);
 }
 
+void QueueState::require_own(const AnyArray& array) const {
+  if (array.details().buffer->context != context_->handle()())
+    throw ArgumentError{"the array belongs to another OpenCL context than the queue"};
+}
+
 void QueueState::finish() {
   require_own_driver();
   // Rusticl's clFinish does not wait for what has been flushed already.

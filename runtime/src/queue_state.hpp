@@ -31,6 +31,8 @@ class QueueState final : public Drainable, public std::enable_shared_from_this<Q
   std::shared_ptr<CompiledKernel> compiled(const Kernel& kernel, const LaunchOptions& options);
   Executable& executable(CompiledKernel& compiled, const Kernel& kernel, const Binding& binding);
   cl::Buffer allocate_array(i64 bytes);
+  /// Throws an `ArgumentError` unless the array belongs to the queue's context.
+  void require_own(const AnyArray& array) const;
 
   /// Held while one launch is enqueued, which keeps its commands together.
   std::mutex& launching() { return launching_; }

@@ -76,6 +76,17 @@ i64 bytes_for(Type element, const Shape& shape) {
   return std::ranges::count(shape, 0) > 0 ? 0 : without_zeros * static_cast<i64>(element.bytes());
 }
 
+Shape shape_for(Type element, std::size_t bytes, const Shape& given) {
+  const auto elements = static_cast<i64>(bytes / element.bytes());
+  Shape shape = given.empty() ? Shape{elements} : given;
+  if (bytes_for(element, shape) != static_cast<i64>(bytes)) {
+    throw ArgumentError{fmt::format("the shape {} of {} needs {} bytes, but {} are given",
+                                    to_string(shape), to_string(element), bytes_for(element, shape),
+                                    bytes)};
+  }
+  return shape;
+}
+
 AnyArray finish(View view) {
   const bool is_empty = bytes_for(view.type, view.base) == 0;
   view.shape = view.base;

@@ -47,6 +47,8 @@ AnyArray mirror_of(const View& model, Scalar components,
 
 /// The bytes of a dense array. Refuses a shape that no array can have.
 i64 bytes_for(Type element, const Shape& shape);
+/// The shape that was given, or else one dimension; either must account for all the bytes.
+Shape shape_for(Type element, std::size_t bytes, const Shape& given);
 
 /// False only if the two provably share no byte.
 bool may_overlap(const View& a, const View& b);
