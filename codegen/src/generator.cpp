@@ -1,7 +1,6 @@
 #include "fetchop/codegen/generator.hpp"
 
 #include "capabilities.hpp"
-#include "fetchop/expr/text.hpp"
 #include "forms.hpp"
 #include "opencl/program_text.hpp"
 #include "order.hpp"
@@ -69,13 +68,6 @@ std::string Generator::explain(const LaunchArguments& situation) const {
     text = explain_choice(launch.analysis, launch.situation, launch.workload);
   });
   return text + "\n" + explain_order(forms_->written, situation.layouts);
-}
-
-std::string Plan::ir() const {
-  std::string text;
-  for (const Program::Step& stage : program.steps)
-    text += (text.empty() ? "// " : "\n// ") + stage.name + "\n" + to_text(stage.kernel);
-  return text;
 }
 
 }  // namespace fetchop

@@ -69,8 +69,8 @@ struct Plan {
 
   /// OpenCL C that compiles as it stands, with the launch recipe in comments.
   [[nodiscard]] const std::string& source() const { return opencl; }
-  /// The steps in the text form, with the operations that only passes make.
-  [[nodiscard]] std::string ir() const;
+  /// The program in the text form, with the operations that only passes make.
+  [[nodiscard]] std::string ir() const { return to_text(program); }
   /// Whether a step's argument travels in the two buffers of `packs_arguments`.
   [[nodiscard]] bool is_packed(SymbolId argument) const {
     const Symbol& symbol = (*program.signature)[argument];

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "fetchop/expr/program.hpp"
 #include "fetchop/expr/text.hpp"
 
 namespace fetchop {
@@ -32,5 +33,7 @@ namespace fetchop {
 ///
 /// Throws a `KernelError` with the line where the text does not parse, and `verify`'s `Error`.
 Kernel parse_lowered(std::string_view text);
+/// The same for what `to_text` prints for a lowered program.
+Program parse_lowered_program(std::string_view text);
 
 }  // namespace fetchop

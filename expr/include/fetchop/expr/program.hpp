@@ -71,4 +71,8 @@ struct Program {
   void bind_by_name();
 };
 
+/// The signature, and then each step's kernel under a line `step NAME`. Between the two, a source
+/// step has a line for its renamed symbols, its ordering and its library call, if it has them.
+std::string to_text(const Program& program);
+
 }  // namespace fetchop
