@@ -1,6 +1,10 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(fetchop VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Write the obvious atomic, get the expert's OpenCL kernel")
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "fetchop needs GCC 16 or later, but this is ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
 
 option(FETCHOP_RUNTIME "Build the OpenCL runtime" ON)
 option(FETCHOP_OPERATORS "Build the operators, which need CLBlast, and the adapters" ON)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds, tests and measures fetchop. On Debian and Ubuntu it installs what is missing.
+# Builds, tests and measures fetchop. It needs GCC 16 and CMake 4.4. On Debian and Ubuntu it
+# installs whatever else is missing.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -26,9 +27,9 @@ JOBS=N runs that many compilers or tests at once, in place of one for each core.
 TEXT
 }
 
-llvm=19
+llvm=22
 jobs=${JOBS:-$(getconf _NPROCESSORS_ONLN)}
-build_packages=(g++ cmake ninja-build libboost-dev libfmt-dev libfast-float-dev libxxhash-dev
+build_packages=(ninja-build libboost-dev libfmt-dev libfast-float-dev libxxhash-dev
   libcli11-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd libclblast-dev)
 engine_packages=(libtbb-dev libstarpu-dev libopenmpi-dev openmpi-bin pkg-config)
 # mesa-opencl-icd also brings libclc, which the NVIDIA test links.

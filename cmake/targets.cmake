@@ -1,6 +1,6 @@
 # Gives one of our own targets the language level and the warnings.
 function(fetchop_configure target)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_features(${target} PUBLIC cxx_std_23)
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
     target_compile_options(${target} PRIVATE
       -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion -Wold-style-cast
@@ -9,13 +9,8 @@ function(fetchop_configure target)
       -ffp-contract=off
       $<$<BOOL:${FETCHOP_STRICT}>:-Werror>)
   endif()
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    # GCC 12 reports an overlap inside std::string's operator+ (GCC bug 105651).
-    target_compile_options(${target} PRIVATE -Wno-restrict)
-  elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    # Later ones suspect any function that returns a reference and is passed a temporary.
-    target_compile_options(${target} PRIVATE -Wno-dangling-reference)
-  endif()
+  # GCC suspects any function that returns a reference and is passed a temporary.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-reference>)
 endfunction()
 
 # Makes `fetchop_NAME` usable as `fetchop::NAME`, here and once installed. An adapter is an export

@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 find_program(OCLGRIND oclgrind)
 # The newest clang, since one that is older than libclc cannot read its bitcode.
-foreach(version RANGE 19 29)
+foreach(version RANGE 22 29)
   list(PREPEND clangs clang++-${version})
 endforeach()
 find_program(CLANG NAMES ${clangs} clang++ REQUIRED)
@@ -173,7 +173,7 @@ endforeach()
 
 # Each `#if CASE == n  // message` of misuse.cpp must fail to compile, and say why. Case 0 compiles.
 set(misuse ${CMAKE_CURRENT_SOURCE_DIR}/misuse/misuse.cpp)
-set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DCL_TARGET_OPENCL_VERSION=120 ${misuse}
+set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++23 -fsyntax-only -DCL_TARGET_OPENCL_VERSION=120 ${misuse}
     -Iexpr/include -Icodegen/include -Iruntime/include)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${misuse})
 fetchop_test(misuse.0 COMMAND ${check_syntax} -DCASE=0)
@@ -186,4 +186,4 @@ endforeach()
 
 # The two compilers evaluate arguments in opposite orders, and must still build the same kernel.
 fetchop_test(clang.same_kernel COMMAND sh -c
-  "${CLANG} -std=c++20 -Iexpr/include -Itests tests/expr/builder_test.cpp $<TARGET_FILE:fetchop_expr> $<TARGET_LINKER_FILE:fmt::fmt> $<TARGET_FILE:GTest::gmock_main> $<TARGET_FILE:GTest::gmock> $<TARGET_FILE:GTest::gtest> -pthread -o ${CMAKE_CURRENT_BINARY_DIR}/clang_tests && ${CMAKE_CURRENT_BINARY_DIR}/clang_tests --gtest_brief=1")
+  "${CLANG} -std=c++23 -Iexpr/include -Itests tests/expr/builder_test.cpp $<TARGET_FILE:fetchop_expr> $<TARGET_LINKER_FILE:fmt::fmt> $<TARGET_FILE:GTest::gmock_main> $<TARGET_FILE:GTest::gmock> $<TARGET_FILE:GTest::gtest> -pthread -o ${CMAKE_CURRENT_BINARY_DIR}/clang_tests && ${CMAKE_CURRENT_BINARY_DIR}/clang_tests --gtest_brief=1")

@@ -1,5 +1,5 @@
 # A user's project. With FROM_GIT it fetches fetchop, and otherwise it finds an installed one.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(consumer CXX)
 
 if(FROM_GIT)

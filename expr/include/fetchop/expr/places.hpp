@@ -111,6 +111,10 @@ class Element : public Value<T> {
   FETCHOP_COMPONENTS(const&, *this)
   auto operator[](const AnyInteger& component) && { return part({component}); }
   auto operator[](const AnyInteger& component) const& { return Value<T>::operator[](component); }
+  template <class Self>
+  auto operator[](this Self&& self, const AnyInteger& row, const AnyInteger& column) {
+    return std::forward<Self>(self)(row, column);
+  }
   auto operator()(const AnyInteger& row, const AnyInteger& column) && {
     return part({row, column});
   }
@@ -136,7 +140,7 @@ class Element : public Value<T> {
 #undef FETCHOP_COMPOUNDS
 #undef FETCHOP_COMPOUND
 
-/// An array inside a kernel. Index it as `a[i]` or `a(y, x)`.
+/// An array inside a kernel. Index it as `a[i]`, `a[y, x]` or `a(y, x)`.
 template <ElementType T, AddressSpace Space>
 class ArrayRef {
  public:
@@ -144,18 +148,16 @@ class ArrayRef {
 
   ArrayRef(std::shared_ptr<IrBuilder> ir, SymbolId symbol) : ir_{std::move(ir)}, symbol_{symbol} {}
 
-  auto operator[](const AnyInteger& i) const { return element({i}); }
-  auto operator()(const AnyInteger& i) const { return element({i}); }
-  auto operator()(const AnyInteger& i, const AnyInteger& j) const { return element({i, j}); }
-  auto operator()(const AnyInteger& i, const AnyInteger& j, const AnyInteger& k) const {
-    return element({i, j, k});
+  template <class... Rest>
+  auto operator[](const AnyInteger& first, const Rest&... rest) const {
+    return element({first, AnyInteger{rest, first.where}...});
   }
-  auto operator()(const AnyInteger& i, const AnyInteger& j, const AnyInteger& k,
-                  const AnyInteger& l) const {
-    return element({i, j, k, l});
+  template <class... Rest>
+  auto operator()(const AnyInteger& first, const Rest&... rest) const {
+    return (*this)[first, rest...];
   }
 
-  /// `&a(i, ...)`, for the fluent form `a.at(i).add(v)`.
+/// `&a(i, ...)`, for the fluent form `a.at(i).add(v)`.
   template <class... Rest>
   auto at(const AnyInteger& first, const Rest&... rest) const {
     return detail::pointer_to<T, Space>(

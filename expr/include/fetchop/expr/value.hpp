@@ -65,8 +65,7 @@ constexpr void check_kind() {
   static_assert(fits || (kinds != Kinds::integers && kinds != Kinds::bits), "this needs integers");
 }
 
-/// What `a[y, x]` computes, so that it can be refused.
-struct CommaResult {};
+
 
 }  // namespace detail
 
@@ -89,17 +88,13 @@ struct Operand : detail::Input {
 /// A parameter that takes an integer of any type, from the device or the host.
 struct AnyInteger : detail::Input {
   template <class E>
-    requires(!std::same_as<E, detail::CommaResult>)
+    
   AnyInteger(const E& given, Here here = Here::current()) : Input{detail::input(given, here)} {
     static_assert(is_integer(detail::described<E>().scalar),
                   "an integer is needed here; convert with cast<i64>(x)");
   }
 
-  template <std::same_as<detail::CommaResult> E>
-  AnyInteger(const E& /*comma*/) : Input{0, Here{}} {
-    static_assert(detail::never<E>, "a[y, x] is the comma operator in C++20; write a(y, x)");
-  }
-};
+  };
 
 namespace detail {
 
@@ -172,6 +167,7 @@ class Expression {
   }
   FETCHOP_COMPONENTS(const, *this)
   auto operator[](const AnyInteger& component) const { return read_entry({component}); }
+auto operator[](const AnyInteger& row, const AnyInteger& column) const { return (*this)(row, column); }
   auto operator()(const AnyInteger& row, const AnyInteger& column) const {
     return read_entry({row, column});
   }
@@ -266,12 +262,6 @@ auto operator||(const A& a, const B& /*b*/) {
       detail::never<A>,
       "|| cannot skip its right side here; use or_else(a, [&] { return b; }), or eager |");
   return a;
-}
-
-template <class A, class B>
-  requires(DeviceValue<A> || DeviceValue<B>)
-detail::CommaResult operator,(const A& /*a*/, const B& /*b*/) {
-  return {};
 }
 
 }  // namespace fetchop
