@@ -125,6 +125,14 @@ TEST(Builder, VectorsAndMatricesWorkPerComponent) {
                                          Not(HasSubstr("points[0].x"))));
 }
 
+TEST(Builder, BracketsTakeSeveralIndices) {
+  Builder k{"k"};
+  const auto a = k.inout<mat<f32, 2, 2>>("a", {"n", 3});
+  k.parallel({a.extent(0), 3},
+             [&](const Index& i, const Index& j) { a[i, j][0, 1] = a[i, j][1, 0]; });
+  EXPECT_THAT(to_text(k.finish()), HasSubstr("a[i, i1][0, 1] = a[i, i1][1, 0];"));
+}
+
 TEST(Builder, FunctionsAndTemplatesCompose) {
   const auto lerp = []<class T>(const Value<T>& from, const Value<T>& to, const Value<T>& part) {
     return from + (to - from) * part;

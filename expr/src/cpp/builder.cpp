@@ -16,7 +16,7 @@ SymbolId detail::declare_array(IrBuilder& ir, std::string_view name, Role role, 
   const SymbolId symbol = ir.at(where).add_symbol(name, role, type);
   std::vector<Id> sizes;
   for (const Extent& extent : extents) {
-    if (const auto* value = std::get_if<AnyInteger>(&extent.size)) {
+    if (const auto* value = std::get_if<Bound>(&extent.size)) {
       sizes.push_back(resolve_index(ir, *value));
     } else {
       const auto extent_name = std::get<std::string_view>(extent.size);

@@ -7,21 +7,30 @@
 
 namespace fetchop {
 
+/// An integer in a braced list. A number takes no source location, since GCC 16 fails to evaluate
+/// that default argument in a list of nothing but numbers, and the program then does not link.
+struct Bound : AnyInteger {
+  Bound(const AnyInteger& given) : AnyInteger{given} {}
+  Bound(std::integral auto number) : AnyInteger{number, Here{}} {}
+  template <DeviceValue E>
+  Bound(const E& value, Here here = Here::current()) : AnyInteger{value, here} {}
+};
+
 /// One dimension of an array: a name that the launch binds, a number, or an expression of extents
 /// and scalars. `"_"` as the second of two marks jagged rows.
 struct Extent {
   Extent(const char* name) : size{std::string_view{name}} {}
   Extent(std::string_view name) : size{name} {}
   Extent(const std::string& name) : size{std::string_view{name}} {}
-  template <class E>
-    requires(DeviceValue<E> || std::integral<E>)
-  Extent(const E& value, Here where = Here::current()) : size{AnyInteger{value, where}} {}
+  Extent(std::integral auto number) : size{Bound{number}} {}
+  template <DeviceValue E>
+  Extent(const E& value, Here where = Here::current()) : size{Bound{value, where}} {}
 
-  std::variant<std::string_view, AnyInteger> size;
+  std::variant<std::string_view, Bound> size;
 };
 
 using Extents = std::initializer_list<Extent>;
-using Bounds = std::initializer_list<AnyInteger>;
+using Bounds = std::initializer_list<Bound>;
 
 namespace detail {
 SymbolId declare_array(IrBuilder& ir, std::string_view name, Role role, Type type,

@@ -39,7 +39,7 @@ CustomReduction<T> reduction(std::string_view name, const Identity& identity, Co
   Builder k{name, where};
   const Value<T> a = k.scalar<T>("a", where);
   const Value<T> b = k.scalar<T>("b", where);
-  const GlobalArray<T> result = k.out<T>("result", {{1, where}}, identity, where);
+  const GlobalArray<T> result = k.out<T>("result", {1}, identity, where);
   const auto combined = [&] {
     if constexpr (std::invocable<Combine&, const Value<T>&, const Value<T>&>) {
       return k.constant<T>({combine(a, b), where});
