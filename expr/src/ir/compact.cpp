@@ -1,6 +1,8 @@
 #include "compact.hpp"
+#include "value_key.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace fetchop {
 namespace {
@@ -98,13 +100,31 @@ std::vector<Id> new_order(const KernelData& kernel) {
   return order;
 }
 
+/// Gives each node its new id, and returns those that stay. Equal values from different branches
+/// meet in the prelude, and become one node there.
+std::vector<Id> number_nodes(const KernelData& kernel, std::span<const Id> order,
+                             PerNode<Id>& images) {
+  std::unordered_map<ValueKey, Id, ValueKey::Hash> early_values;
+  std::vector<Id> kept;
+  for (const Id id : order) {
+    images[id] = static_cast<Id>(kept.size());
+    if (!kernel.lowered && images[kernel.launch] == Id::none && is_computed(kernel[id].op)) {
+      ValueKey key{kernel[id]};
+      for (Id& slot : key.slots) slot = slot == Id::none ? slot : images[slot];
+      const auto [known, is_new] = early_values.try_emplace(key, images[id]);
+      images[id] = known->second;
+      if (!is_new) continue;
+    }
+    kept.push_back(id);
+  }
+  return kept;
+}
+
 }  // namespace
 
 KernelData compact(const KernelData& built) {
-  const std::vector<Id> order = new_order(built);
   PerNode<Id> images(built.nodes.size(), Id::none);
-  Id image{};
-  for (const Id id : order) images[id] = std::exchange(image, next(image));
+  const std::vector<Id> order = number_nodes(built, new_order(built), images);
   const auto move = [&](Id& id) {
     if (id != Id::none) id = images[id];
   };

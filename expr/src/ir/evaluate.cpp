@@ -26,12 +26,28 @@ std::optional<Constant> compare(Op op, Number a, Number b) {
 
 u64 magnitude(Constant value) { return value.is_negative() ? 0 - value.bits() : value.bits(); }
 
+bool is_less(Constant a, Constant b) {
+  return is_signed(a.type()) ? a.integer() < b.integer() : a.bits() < b.bits();
+}
+
+/// `wrapped` is what moving `a` up or down has given, in wrapping arithmetic.
+u64 saturated(Constant a, u64 wrapped, bool rises) {
+  const Constant result = Constant::from_bits(a.type(), wrapped);
+  if (!(rises ? is_less(result, a) : is_less(a, result))) return wrapped;
+  return (rises ? Constant::highest(a.type()) : Constant::lowest(a.type())).bits();
+}
+
+/// Rounded down.
+u64 half_of(Constant value) {
+  return value.is_negative() ? ~(~value.bits() / 2) : value.bits() / 2;
+}
+
 /// The result before it is cut to its type. Working on magnitudes makes `MIN / -1` wrap.
 std::optional<u64> integer_bits(Op op, Constant a, Constant b) {
   const u64 x = a.bits();
   const u64 y = b.bits();
   const auto count = static_cast<int>(y % static_cast<u64>(bits_of(a.type())));
-  const bool less = is_signed(a.type()) ? a.integer() < b.integer() : x < y;
+
   const auto with_sign = [](bool negative, u64 value) { return negative ? 0 - value : value; };
   if (y == 0 && (op == Op::div || op == Op::rem || op == Op::mod)) return std::nullopt;
   switch (op) {
@@ -52,9 +68,13 @@ std::optional<u64> integer_bits(Op op, Constant a, Constant b) {
     case Op::bit_and: return x & y;
     case Op::bit_or: return x | y;
     case Op::bit_xor: return x ^ y;
-    case Op::min: return less ? x : y;
-    case Op::max: return less ? y : x;
+    case Op::min: return is_less(a, b) ? x : y;
+    case Op::max: return is_less(a, b) ? y : x;
     case Op::abs: return magnitude(a);
+    case Op::add_sat: return saturated(a, x + y, !b.is_negative());
+    case Op::sub_sat: return saturated(a, x - y, b.is_negative());
+    case Op::hadd: return half_of(a) + half_of(b) + (x & y & 1);
+    case Op::rhadd: return half_of(a) + half_of(b) + ((x | y) & 1);
     case Op::clz:
       return std::min(std::countl_zero(x << (64 - bits_of(a.type()))), bits_of(a.type()));
     case Op::bounded:
@@ -86,6 +106,16 @@ std::optional<Constant> evaluate_float(Op op, Constant a, Constant b) {
     }
     case Op::min: return host::lowers(x, y) ? b : a;
     case Op::max: return host::raises(x, y) ? b : a;
+    case Op::maxmag:
+      return (std::abs(x) == std::abs(y) ? host::raises(x, y)
+                                         : host::raises(std::abs(x), std::abs(y)))
+                 ? b
+                 : a;
+    case Op::minmag:
+      return (std::abs(x) == std::abs(y) ? host::lowers(x, y)
+                                         : host::lowers(std::abs(x), std::abs(y)))
+                 ? b
+                 : a;
     case Op::floor: return rounded(std::floor(x));
     case Op::ceil: return rounded(std::ceil(x));
     case Op::trunc: return rounded(std::trunc(x));

@@ -18,8 +18,6 @@ constexpr int max_steps = 10'000;
 /// The float functions that reductions are likely to call, and that `evaluate` leaves to devices.
 std::optional<double> float_function(Op op, double x, double y, double z) {
   switch (op) {
-    case Op::maxmag: return std::abs(x) > std::abs(y) || (x == -y && x > y) ? x : y;
-    case Op::minmag: return std::abs(x) < std::abs(y) || (x == -y && x < y) ? x : y;
     case Op::copysign: return std::copysign(x, y);
     case Op::fdim: return std::fdim(x, y);
     case Op::fma: return std::fma(x, y, z);
@@ -44,36 +42,9 @@ std::optional<double> float_function(Op op, double x, double y, double z) {
   }
 }
 
-Constant saturated(Op plain, Constant a, Constant b) {
-  const auto holds = [](Op test, Constant x, Constant y) {
-    return evaluate(test, Scalar::boolean, std::array{x, y}) == Constant::of(true);
-  };
-  const Constant wrapped =
-      Constant::from_bits(a.type(), plain == Op::add ? a.bits() + b.bits() : a.bits() - b.bits());
-  const bool rises = (plain == Op::add) != b.is_negative();
-  if (!holds(rises ? Op::lt : Op::gt, wrapped, a)) return wrapped;
-  return rises ? Constant::highest(a.type()) : Constant::lowest(a.type());
-}
-
-std::optional<Constant> integer_function(Op op, Constant a, Constant b) {
-  const auto half = [](Constant value) {
-    return value.is_negative() ? ~(~value.bits() / 2) : value.bits() / 2;
-  };
-  switch (op) {
-    case Op::add_sat: return saturated(Op::add, a, b);
-    case Op::sub_sat: return saturated(Op::sub, a, b);
-    case Op::hadd:
-      return Constant::from_bits(a.type(), half(a) + half(b) + (a.bits() & b.bits() & 1));
-    case Op::rhadd:
-      return Constant::from_bits(a.type(), half(a) + half(b) + ((a.bits() | b.bits()) & 1));
-    default: return std::nullopt;
-  }
-}
-
 std::optional<Constant> library_function(Op op, std::span<const Constant> operands) {
   const Scalar type = operands.front().type();
-  if (operands.back().type() != type) return std::nullopt;
-  if (is_integer(type)) return integer_function(op, operands.front(), operands.back());
+  if (operands.back().type() != type || !is_float(type)) return std::nullopt;
   const auto result = float_function(op, operands.front().real(),
                                      operands[operands.size() / 2].real(), operands.back().real());
   return result ? std::optional{Constant::from_real(type, *result)} : std::nullopt;
