@@ -54,6 +54,9 @@ CLI::App& add_kernel_command(CLI::App& app, const std::string& name, const std::
   add_device_options(command, request);
   command.add_option("--strategy", request.strategy, "Use this strategy wherever it is legal")
       ->check(one_of(strategy_names));
+  command.add_option("--schedule", request.schedule, "Use exactly these strategies, or fail")
+      ->type_name("ARRAY=STRATEGY,...");
+  add_list(command, "--set", request.knobs, "knob=NUMBER", "Change a number of the machine model");
   command.add_flag("--unchecked", request.unchecked,
                    "Leave out bounds checks and all other checks");
   command.add_flag("--reproducible", request.reproducible,
@@ -74,8 +77,11 @@ int run_command_line(int argc, char** argv) {
   CLI::App& dump =
       add_kernel_command(app, "dump", "Print a kernel's OpenCL C; needs no device", request);
   dump.add_flag("--ir", request.ir, "Print the text form after the passes");
-  const CLI::App& explain =
+  dump.add_flag("--passes", request.passes, "Print the text form after each pass that changes it");
+  CLI::App& explain =
       add_kernel_command(app, "explain", "Say which strategy each atomic gets, and why", request);
+  explain.add_flag("--schedules", request.schedules, "List the legal schedules instead");
+  explain.add_flag("--model", request.model, "List the numbers of the machine model instead");
   CLI::App& run =
       add_kernel_command(app, "run", "Run a kernel and print the arrays that it writes", request);
   add_list(run, "--save", request.save, "name=FILE.npy", "Write that array to a file");

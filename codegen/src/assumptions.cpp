@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/compiler/generator.hpp"
 #include "fetchop/expr/sizes.hpp"
 
 namespace fetchop {
@@ -23,7 +23,7 @@ PerSymbol<bool> sources_of(const KernelData& kernel, const std::vector<Id>& root
 }
 
 struct Assumed {
-  LaunchArguments situation;
+  LaunchArguments arguments;
   /// The sizes that had to be made up.
   std::vector<std::string> guesses{};
 
@@ -35,7 +35,7 @@ struct Assumed {
   /// Sizes that were made up may not suit the kernel, and an error must then own up to them.
   template <class Use>
   auto with_caveat(Use use) const try {
-    return use(situation);
+    return use(arguments);
   } catch (const ArgumentError& error) {
     if (guesses.empty()) throw;
     throw ArgumentError{fmt::format("{}\n{}", error.what(), caveat())};
@@ -61,10 +61,10 @@ Assumed assume(const KernelData& kernel, const Assumptions& assumptions) {
   for (const auto& [name, size] : assumptions.sizes)
     binder.bind_scalar(parameter_named(kernel, name), size.components);
   Assumed assumed{{std::move(binder.scalars()), PerSymbol<Layout>(kernel.symbols.size())}};
-  LaunchArguments& situation = assumed.situation;
+  LaunchArguments& arguments = assumed.arguments;
   for (const SymbolId id : kernel.symbols.keys()) {
     const Symbol& symbol = kernel[id];
-    if (symbol.jagged) situation.layouts[id].storage = Storage::jagged;
+    if (symbol.jagged) arguments.layouts[id].storage = Storage::jagged;
     const bool is_size = sizes_domain[id] || sizes_array[id] || symbol.role == Role::extent;
     if (!symbol.is_scalar() || !is_size || assumptions.sizes.contains(symbol.name)) continue;
     // About 2^24 items, and about 2^8 cells. Scalars stay small, as they often divide or shift.
@@ -73,7 +73,7 @@ Assumed assume(const KernelData& kernel, const Assumptions& assumptions) {
             ? 24 / bounds.size()
             : std::min<std::size_t>(8 / written_rank, symbol.role == Role::extent ? 8 : 4);
     const Constant guess = Constant::from_bits(symbol.type.scalar, u64{1} << exponent);
-    std::fill_n(situation.scalars.begin() + static_cast<std::ptrdiff_t>(symbol.slot),
+    std::fill_n(arguments.scalars.begin() + static_cast<std::ptrdiff_t>(symbol.slot),
                 symbol.type.components(), guess);
     assumed.guesses.push_back(fmt::format("{}={}", symbol.name, to_string(guess)));
   }
@@ -87,27 +87,31 @@ Assumed assume(const KernelData& kernel, const Assumptions& assumptions) {
       layout.lists[dimension] = Scalar::none;
     if (layout.is_indexed() && layout.storage < Storage::strided) layout.storage = Storage::strided;
     layout.distinct = layout.distinct && !layout.is_indexed();
-    situation.layouts[array] = layout;
+    arguments.layouts[array] = layout;
   }
   return assumed;
 }
 
 }  // namespace
 
+LaunchArguments assumed_arguments(const KernelData& kernel, const Assumptions& assumptions) {
+  return assume(kernel, assumptions).arguments;
+}
+
 Plan generate(const Kernel& kernel, const Target& target, const CompileOptions& options,
               const Assumptions& assumptions) {
   const Generator generator{kernel, target, options};
   return generator.plan(
-      assume(*kernel, assumptions).with_caveat([&](const LaunchArguments& situation) {
-        return generator.choose(situation);
+      assume(*kernel, assumptions).with_caveat([&](const LaunchArguments& arguments) {
+        return generator.choose(arguments);
       }));
 }
 
 std::string explain(const Kernel& kernel, const Target& target, const CompileOptions& options,
                     const Assumptions& assumptions) {
   const Assumed assumed = assume(*kernel, assumptions);
-  const std::string text = assumed.with_caveat([&](const LaunchArguments& situation) {
-    return Generator{kernel, target, options}.explain(situation);
+  const std::string text = assumed.with_caveat([&](const LaunchArguments& arguments) {
+    return Generator{kernel, target, options}.explain(arguments);
   });
   return assumed.guesses.empty() ? text : fmt::format("{}\n{}\n", text, assumed.caveat());
 }

@@ -1,73 +1,83 @@
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/compiler/generator.hpp"
 
-#include "capabilities.hpp"
-#include "forms.hpp"
-#include "opencl/program_text.hpp"
-#include "order.hpp"
-#include "passes/passes.hpp"
-#include "schedule/schedule.hpp"
+#include "analysis/capabilities.hpp"
+#include "choose/candidates.hpp"
+#include "choose/order_dependence.hpp"
+#include "lower.hpp"
+#include "rewrites.hpp"
 
 namespace fetchop {
 
 Generator::Generator(const Kernel& kernel, const Target& target, const CompileOptions& options)
-    : forms_{std::make_shared<const Forms>(kernel, target, options)} {}
+    : rewrites_{std::make_shared<const Rewrites>(kernel, target, options)} {}
 
-const KernelData& Generator::kernel() const { return forms_->written.kernel; }
+const KernelData& Generator::kernel() const { return rewrites_->written.kernel; }
 
 const ArrayEffects& Generator::effects(SymbolId array) const {
-  return forms_->written.effects[array];
+  return rewrites_->written.effects[array];
 }
 
-i64 Generator::scratch_budget() const { return forms_->written.scratch_budget(); }
+i64 Generator::scratch_budget() const { return rewrites_->written.scratch_budget(); }
 
 bool Generator::items_own_both(SymbolId a, SymbolId b) const {
   std::vector<Id> accesses = effects(a).accesses;
   accesses.insert(accesses.end(), effects(b).accesses.begin(), effects(b).accesses.end());
-  return items_own_cells(forms_->written.ranges, accesses);
+  return items_own_cells(rewrites_->written.ranges, accesses);
 }
 
-Variant Generator::choose(const LaunchArguments& situation) const {
-  Variant variant;
-  forms_->visit(situation,
-                [&variant](Forms::Launch launch) { variant = std::move(launch.variant); });
-  return variant;
-}
+bool Generator::keeps_lanes() const { return rewrites_->canonical().kernel.has_groups(); }
 
-void Generator::require_capabilities(const Variant& variant) const {
-  fetchop::require_capabilities(forms_->of(variant), variant);
-}
-
-/// The way from a kernel to OpenCL C, top to bottom.
-Plan Generator::plan(const Variant& variant) const {
-  const Analysis& analysis = forms_->of(variant);
-  fetchop::require_capabilities(analysis, variant);
-  for (const Symbol& symbol : analysis.kernel.symbols) {
-    if (symbol.monoid) throw Error{"no code can be generated for atomic_reduce"};
-  }
-  const Kernel checked = unroll_loops(insert_checks(analysis, variant), analysis);
-  Plan plan = schedule(*checked, analysis, variant);
-  for (Program::Step& stage : plan.program.steps) {
-    stage.kernel = lower_addresses(*stage.kernel, plan.layout_fields, analysis, variant);
-    stage.kernel = lower_atomics(stage.kernel, analysis.target);
-    if (analysis.target.cuts_loops_short) stage.kernel = detect_cut_loops(stage.kernel, plan);
-    stage.kernel = describe_checks(stage.kernel, plan);
-    if (analysis.target.is_cpu() && !analysis.has_barrier)
-      stage.kernel = batch_checks(stage.kernel);
-    stage.kernel = lower_faults(stage.kernel, analysis.target, plan);
-    stage.kernel = close_barrier_regions(stage.kernel);
-    stage.kernel = lower_arithmetic(*stage.kernel);
-    if (analysis.target.multiplies_out_sums) stage.kernel = hide_float_steps(*stage.kernel);
-  }
-  write_program(plan, analysis, variant);
-  return plan;
-}
-
-std::string Generator::explain(const LaunchArguments& situation) const {
-  std::string text;
-  forms_->visit(situation, [&text](const Forms::Launch& launch) {
-    text = explain_choice(launch.analysis, launch.situation, launch.workload);
+Schedule Generator::choose(const LaunchArguments& arguments) const {
+  Schedule schedule;
+  rewrites_->choose(arguments, rewrites_->request, [&](const Launch& /*launch*/, Choice choice) {
+    schedule = std::move(choice.schedule);
   });
-  return text + "\n" + explain_order(forms_->written, situation.layouts);
+  return schedule;
+}
+
+double Generator::cost(const LaunchArguments& arguments) const {
+  double cost = 0;
+  rewrites_->choose(arguments, rewrites_->request,
+                    [&](const Launch& /*launch*/, const Choice& choice) { cost = choice.cost; });
+  return cost;
+}
+
+std::vector<std::string> Generator::schedules(const LaunchArguments& arguments) const {
+  const Schedule chosen = choose(arguments);
+  const auto is_legal = [&](const Request& request) {
+    try {
+      rewrites_->choose(arguments, request, [](const Launch& launch, const Choice& choice) {
+        fetchop::require_capabilities(launch.analysis, choice.schedule);
+      });
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  std::vector<std::string> texts;
+  for (const Request& request :
+       legal_requests(request_for(rewrites_->of(chosen), chosen), is_legal, max_listed_schedules))
+    texts.push_back(to_string(request));
+  return texts;
+}
+
+std::string Generator::explain(const LaunchArguments& arguments) const {
+  std::string text;
+  rewrites_->choose(arguments, rewrites_->request, [&](const Launch& launch, const Choice& choice) {
+    fetchop::require_capabilities(launch.analysis, choice.schedule);
+    text = explain_choice(launch, choice);
+  });
+  return text + "\n" + explain_order(rewrites_->canonical(), arguments.layouts);
+}
+
+Plan Generator::plan(const Schedule& schedule, const PassObserver& observer) const {
+  require_capabilities(schedule);
+  if (observer) rewrites_->show_passes(schedule, observer);
+  return lower({rewrites_->of(schedule), schedule}, observer);
+}
+
+void Generator::require_capabilities(const Schedule& schedule) const {
+  fetchop::require_capabilities(rewrites_->of(schedule), schedule);
 }
 
 }  // namespace fetchop

@@ -82,8 +82,8 @@ void check_overlaps(const Generator& generator, Binding& binding) {
                                      "touch the same cell; pass separate arrays",
                                      name, kernel[other].name));
       }
-      binding.situation.layouts[written].overlaps = binding.situation.layouts[other].overlaps =
-          true;
+      binding.launch_arguments.layouts[written].overlaps =
+          binding.launch_arguments.layouts[other].overlaps = true;
     }
   }
 }
@@ -94,7 +94,7 @@ Binding::Binding(const Generator& generator, const PerSymbol<const Argument*>& m
                  cl_context context, const LaunchOptions& options)
     : views(generator.kernel().symbols.size()) {
   const KernelData& kernel = generator.kernel();
-  situation.layouts = PerSymbol<Layout>(kernel.symbols.size());
+  launch_arguments.layouts = PerSymbol<Layout>(kernel.symbols.size());
   SizeBinder sizes{kernel};
   for (const SymbolId id : kernel.symbols.keys()) {
     if (matched[id] == nullptr) continue;
@@ -105,18 +105,18 @@ Binding::Binding(const Generator& generator, const PerSymbol<const Argument*>& m
     check_array(generator, id, view, context);
     views[id] = &view;
     uses.add(view, usage_of(generator, id, options));
-    situation.layouts[id] = view.layout;
+    launch_arguments.layouts[id] = view.layout;
     if (!view.layout.distinct || kernel[id].jagged)
-      situation.spans[id] = view.span.end - view.span.begin;
+      launch_arguments.spans[id] = view.span.end - view.span.begin;
     // Under an index list, or with a stride of 0, the base may be larger than what it reaches.
-    situation.reach = std::max({situation.reach, view.span.end,
-                                bytes_for(view.type, view.base) / view.scalar_bytes(),
-                                view.rows ? 3 * view.base.front() : 0});
+    launch_arguments.reach = std::max({launch_arguments.reach, view.span.end,
+                                       bytes_for(view.type, view.base) / view.scalar_bytes(),
+                                       view.rows ? 3 * view.base.front() : 0});
     for (const auto& list : view.lists)
-      situation.reach = std::max(situation.reach, list ? list->span.end : 0);
+      launch_arguments.reach = std::max(launch_arguments.reach, list ? list->span.end : 0);
   }
   sizes.finish();
-  situation.scalars = std::move(sizes.scalars());
+  launch_arguments.scalars = std::move(sizes.scalars());
   check_overlaps(generator, *this);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "array_uses.hpp"
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/compiler/generator.hpp"
 #include "fetchop/runtime/launch.hpp"
 
 namespace fetchop::detail {
@@ -12,7 +12,7 @@ struct Binding {
   Binding(const Generator& generator, const PerSymbol<const Argument*>& matched, cl_context context,
           const LaunchOptions& options);
 
-  LaunchArguments situation;
+  LaunchArguments launch_arguments;
   /// Null for what is not an array parameter.
   PerSymbol<const View*> views;
   ArrayUses uses;

@@ -53,13 +53,13 @@ BoundStep::BoundStep(const Queue& queue, const Program::Step& step, const BoundA
       compiled_{compiled_for(queue_, step.kernel, options, step.ordering)},
       binding_{compiled_->generator, arguments_of(step, arguments), queue.context(), options},
       call_{step.call.get()} {
-  binding_.situation.scratch_in_use = scratch_in_use;
+  binding_.launch_arguments.scratch_in_use = scratch_in_use;
   if (step.call)
     commands_ = step.call->routine->commands_for(queue, operands_of(step, arguments), options);
 }
 
 void BoundStep::validate() const {
-  compiled_->generator.require_capabilities(compiled_->generator.choose(binding_.situation));
+  compiled_->generator.require_capabilities(compiled_->generator.choose(binding_.launch_arguments));
 }
 
 void BoundStep::compile() {
@@ -69,7 +69,7 @@ void BoundStep::compile() {
 
 std::string BoundStep::explain() const {
   if (commands_) return fmt::format("{} runs in {}\n", kernel_.name(), call_->library);
-  const std::string own = compiled_->generator.explain(binding_.situation);
+  const std::string own = compiled_->generator.explain(binding_.launch_arguments);
   if (call_ == nullptr) return own;
   return fmt::format("{} runs in {} where it can, but not with these arguments and options\n{}",
                      kernel_.name(), call_->library, own);

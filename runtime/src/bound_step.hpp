@@ -22,6 +22,9 @@ class BoundStep {
   /// Gets it ready for the executor. After this, nothing is left that could refuse it.
   void compile();
   [[nodiscard]] std::string explain() const;
+  [[nodiscard]] std::vector<std::string> schedules() const {
+    return compiled_->generator.schedules(binding_.launch_arguments);
+  }
 
  private:
   friend class Executor;

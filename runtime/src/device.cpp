@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <locale>
 #include <mutex>
@@ -30,12 +31,8 @@ std::string lowercase(std::string_view text) {
   return result;
 }
 
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 bool is_llvmpipe(const cl::Device& device) {
-  return contains(query<CL_DEVICE_NAME>(device), "llvmpipe");
+  return query<CL_DEVICE_NAME>(device).contains("llvmpipe");
 }
 
 Architecture architecture_of(const cl::Device& device) {
@@ -52,6 +49,26 @@ Architecture architecture_of(const cl::Device& device) {
   }
 }
 
+/// The defaults, overlaid with what the device reports, and then with `FETCHOP_MODEL`.
+MachineModel model_of(const cl::Device& device) {
+  MachineModel model;
+  // Simulators report zeros, and GPUs a vector of one scalar.
+  const cl_uint line = query<CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE>(device);
+  if (line >= 16) model.cache_line_bytes = std::bit_floor(std::min(line, 1024U));
+  const cl_ulong cache = query<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>(device);
+  if (cache > 0) model.last_level_cache_bytes = static_cast<i64>(cache);
+  const cl_uint floats = query<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device);
+  if (floats > 1)
+    model.vector_bytes = i64{std::bit_floor(std::min(floats, 64U))} * bytes_of(Scalar::f32);
+
+  try {
+    if (const char* const knobs = std::getenv("FETCHOP_MODEL")) model.set(knobs);
+  } catch (const ArgumentError& error) {
+    throw ArgumentError{fmt::format("FETCHOP_MODEL: {}", error.what())};
+  }
+  return model;
+}
+
 Target target_of(const cl::Device& device, std::string_view platform) {
   const std::string extensions = query<CL_DEVICE_EXTENSIONS>(device);
   const auto size = [](auto value) { return static_cast<i64>(value); };
@@ -64,16 +81,17 @@ Target target_of(const cl::Device& device, std::string_view platform) {
           .argument_bytes = size(query<CL_DEVICE_MAX_PARAMETER_SIZE>(device)),
           .memory_bytes = size(query<CL_DEVICE_GLOBAL_MEM_SIZE>(device)),
           .buffer_bytes = size(query<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(device)),
-          .has_f64 = contains(extensions, "cl_khr_fp64"),
-          .has_int64_base_atomics = contains(extensions, "cl_khr_int64_base_atomics"),
-          .has_int64_extended_atomics = contains(extensions, "cl_khr_int64_extended_atomics"),
+          .has_f64 = extensions.contains("cl_khr_fp64"),
+          .has_int64_base_atomics = extensions.contains("cl_khr_int64_base_atomics"),
+          .has_int64_extended_atomics = extensions.contains("cl_khr_int64_extended_atomics"),
           .rounds_f32_division = (query<CL_DEVICE_SINGLE_FP_CONFIG>(device) &
                                   CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
           .is_simulator = platform == "Oclgrind",
           .nests_exits = is_llvmpipe(device),
           .cuts_loops_short = is_llvmpipe(device),
           .multiplies_out_sums =
-              platform == "Intel(R) OpenCL" && architecture_of(device) == Architecture::cpu};
+              platform == "Intel(R) OpenCL" && architecture_of(device) == Architecture::cpu,
+          .model = model_of(device)};
 }
 
 cl::Platform platform_of(const cl::Device& device) {
@@ -84,8 +102,8 @@ cl::Platform platform_of(const cl::Device& device) {
 std::string_view shortcoming(const cl::Device& device) {
   if (query<CL_DEVICE_AVAILABLE>(device) == 0) return "it is not available";
   const auto is_too_old = [](std::string_view version) {
-    return contains(version, "OpenCL 1.0") || contains(version, "OpenCL 1.1") ||
-           contains(version, "OpenCL C 1.0") || contains(version, "OpenCL C 1.1");
+    return version.contains("OpenCL 1.0") || version.contains("OpenCL 1.1") ||
+           version.contains("OpenCL C 1.0") || version.contains("OpenCL C 1.1");
   };
   if (is_too_old(query<CL_DEVICE_VERSION>(device)) ||
       is_too_old(query<CL_DEVICE_OPENCL_C_VERSION>(device)))
@@ -182,7 +200,7 @@ Device Device::find(std::string_view number_or_name) {
   for (std::size_t at = 0; at < devices.size(); ++at) {
     const std::string title = fmt::format("{} ({})", devices[at].name(), devices[at].platform());
     if (is_number ? number_or_name == std::to_string(at)
-                  : contains(lowercase(title), lowercase(number_or_name)))
+                  : lowercase(title).contains(lowercase(number_or_name)))
       return devices[at];
     known += fmt::format("\n  {}: {}", at, title);
   }

@@ -35,7 +35,7 @@ std::optional<i64> Executable::lane_limit(const Device& device) const {
 Executable::Frame Executable::bind(Binding& binding, const FaultSlot& faults,
                                    ScratchPool::Lease& scratch, const Context& context) {
   const KernelData& signature = *plan_.program.signature;
-  std::vector<Constant>& scalars = binding.situation.scalars;
+  std::vector<Constant>& scalars = binding.launch_arguments.scalars;
   scalars.resize(signature.slots);
   scalars[signature[plan_.fault_offset].slot] =
       Constant::of(faults.place * sizeof(FaultRecord) / sizeof(u64));
@@ -55,7 +55,7 @@ void Executable::supply_layouts(Binding& binding) {
   for (const auto& [array, kind, dimension, symbol] : plan_.layout_fields) {
     const View& view = *binding.views[array];
     const auto supply = [&, slot = (*plan_.program.signature)[symbol].slot](i64 value) {
-      binding.situation.scalars[slot] = Constant::of(value);
+      binding.launch_arguments.scalars[slot] = Constant::of(value);
     };
     switch (kind) {
       case LayoutField::Kind::offset: supply(view.offset); break;

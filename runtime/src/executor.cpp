@@ -112,11 +112,11 @@ void Executor::launch(BoundStep& step) {
       scratch.end(last_command_);
       if (last_command_() == nullptr) return;
       if (checks.slot.page) {
-        checks.describe =
-            [compiled = step.compiled_, &plan, call = call_,
-             scalars = std::move(step.binding_.situation.scalars)](const FaultRecord& found) {
-              return describe_fault(found, plan, compiled->generator.kernel(), scalars, call);
-            };
+        checks.describe = [compiled = step.compiled_, &plan, call = call_,
+                           scalars = std::move(step.binding_.launch_arguments.scalars)](
+                              const FaultRecord& found) {
+          return describe_fault(found, plan, compiled->generator.kernel(), scalars, call);
+        };
       }
       record(claim, std::move(checks), std::move(sources));
     };

@@ -11,9 +11,9 @@
 namespace fetchop::detail {
 namespace {
 
-/// Serves `FETCHOP_DUMP`. Variants of one kernel get names of their own.
+/// Serves `FETCHOP_DUMP`. Schedules of one kernel get names of their own.
 void dump_if_asked(const Kernel& kernel, const Plan& plan, const Generator& generator,
-                   const LaunchArguments& situation) {
+                   const LaunchArguments& launch_arguments) {
   const char* const folder = std::getenv("FETCHOP_DUMP");
   if (folder == nullptr || *folder == '\0') return;
   std::error_code ignored;
@@ -21,7 +21,7 @@ void dump_if_asked(const Kernel& kernel, const Plan& plan, const Generator& gene
   const std::string stem = fmt::format("{}-{}", kernel.name(), digest(plan.source()).substr(0, 8));
   for (const auto& [extension, text] : {std::pair{".fop", to_text(kernel)},
                                         {".cl", plan.source()},
-                                        {".txt", generator.explain(situation)}}) {
+                                        {".txt", generator.explain(launch_arguments)}}) {
     const std::filesystem::path path = std::filesystem::path{folder} / (stem + extension);
     if (!(std::ofstream{path, std::ios::binary} << text).flush())
       throw Error{fmt::format("FETCHOP_DUMP: cannot write '{}'", path.string())};
@@ -30,37 +30,39 @@ void dump_if_asked(const Kernel& kernel, const Plan& plan, const Generator& gene
 
 }  // namespace
 
-Executable& CompiledKernel::executable(const Kernel& kernel, const LaunchArguments& situation,
-                                       Context& context, std::atomic<u64>& compiles) {
+Executable& CompiledKernel::executable(const Kernel& kernel,
+                                       const LaunchArguments& launch_arguments, Context& context,
+                                       std::atomic<u64>& compiles) {
   const std::scoped_lock lock{mutex_};
-  if (latest_choice_ == nullptr || situation != latest_arguments_) {
+  if (latest_choice_ == nullptr || launch_arguments != latest_arguments_) {
     latest_choice_ = nullptr;
-    latest_arguments_ = situation;
-    latest_choice_ = &choose_and_build(kernel, situation, context, compiles);
+    latest_arguments_ = launch_arguments;
+    latest_choice_ = &choose_and_build(kernel, launch_arguments, context, compiles);
   }
   return *latest_choice_;
 }
 
-Executable& CompiledKernel::choose_and_build(const Kernel& kernel, const LaunchArguments& situation,
+Executable& CompiledKernel::choose_and_build(const Kernel& kernel,
+                                             const LaunchArguments& launch_arguments,
                                              Context& context, std::atomic<u64>& compiles) {
-  const Variant variant = generator.choose(situation);
-  for (auto& [known, executable] : variants_) {
-    if (known == variant) return executable;
+  const Schedule schedule = generator.choose(launch_arguments);
+  for (auto& [known, executable] : schedules_) {
+    if (known == schedule) return executable;
   }
   // A kernel that needs many registers may get fewer lanes than the device has.
   for (Target limited = target;;) {
-    Plan plan = limited == target ? generator.plan(variant)
-                                  : Generator{kernel, limited, options}.plan(variant);
-    dump_if_asked(kernel, plan, generator, situation);
+    Plan plan = limited == target ? generator.plan(schedule)
+                                  : Generator{kernel, limited, options}.plan(schedule);
+    dump_if_asked(kernel, plan, generator, launch_arguments);
     const cl::Program program = context.program(plan, compiles);
     Executable built{std::move(plan), program};
     if (const auto limit =
-            kernel->has_groups() ? std::nullopt : built.lane_limit(context.device())) {
+            generator.keeps_lanes() ? std::nullopt : built.lane_limit(context.device())) {
       limited.max_lanes = *limit;
       continue;
     }
 
-    return variants_.emplace_back(variant, std::move(built)).second;
+    return schedules_.emplace_back(schedule, std::move(built)).second;
   }
 }
 

@@ -6,7 +6,7 @@
 
 namespace fetchop::detail {
 
-/// One kernel with one set of options on one queue, and the variants of it that have been built.
+/// One kernel with one set of options on one queue, and the schedules of it that have been built.
 class CompiledKernel {
  public:
   CompiledKernel(const Kernel& kernel, const Target& for_target, const CompileOptions& with_options)
@@ -17,15 +17,15 @@ class CompiledKernel {
   const Generator generator;
 
   /// The code for a launch of `kernel`, which is built if this is the first to need it.
-  Executable& executable(const Kernel& kernel, const LaunchArguments& situation, Context& context,
-                         std::atomic<u64>& compiles);
+  Executable& executable(const Kernel& kernel, const LaunchArguments& launch_arguments,
+                         Context& context, std::atomic<u64>& compiles);
 
  private:
-  Executable& choose_and_build(const Kernel& kernel, const LaunchArguments& situation,
+  Executable& choose_and_build(const Kernel& kernel, const LaunchArguments& launch_arguments,
                                Context& context, std::atomic<u64>& compiles);
 
   std::mutex mutex_;
-  std::list<std::pair<Variant, Executable>> variants_;
+  std::list<std::pair<Schedule, Executable>> schedules_;
   /// Most launches repeat the sizes of the one before, and choosing is a third of their cost.
   LaunchArguments latest_arguments_;
   Executable* latest_choice_ = nullptr;

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "disk_cache.hpp"
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/compiler/generator.hpp"
 #include "fetchop/expr/text.hpp"
 #include "fetchop/runtime/queue.hpp"
 #include "opencl.hpp"
@@ -68,6 +68,13 @@ bool passes(const Device& device, const Target& target, Strategy strategy) {
   return is_right;
 }
 
+template <class Sum, class Maximum>
+bool all_pass(const Device& device, const Target& target, std::span<const Strategy> strategies) {
+  return std::ranges::all_of(strategies, [&](Strategy strategy) {
+    return passes<Sum, Maximum>(device, target, strategy);
+  });
+}
+
 }  // namespace
 
 Target with_probed_paths(const Device& device, Target portable) {
@@ -75,7 +82,7 @@ Target with_probed_paths(const Device& device, Target portable) {
   const cl::Device handle{device.handle(), true};
   const std::string stated = query<CL_DEVICE_EXTENSIONS>(handle) + ' ';
   const auto offered = [&](std::string_view name, Extension path) {
-    return stated.find(fmt::format("{} ", name)) != std::string::npos ? path : Extension::none;
+    return stated.contains(fmt::format("{} ", name)) ? path : Extension::none;
   };
   const bool is_nvidia = portable.architecture == Architecture::nvidia;
   const Extension ptx =
@@ -91,8 +98,8 @@ Target with_probed_paths(const Device& device, Target portable) {
       proven.*path = candidate;
   };
   const auto combines = [&](const Target& trial) {
-    return passes<f32, i32>(device, trial, Strategy::combined) &&
-           (!is_wide || passes<f64, i64>(device, trial, Strategy::combined));
+    return all_pass<f32, i32>(device, trial, strategies_with_subgroups()) &&
+           (!is_wide || all_pass<f64, i64>(device, trial, strategies_with_subgroups()));
   };
   attempt(&Target::subgroups, is_nvidia ? ptx : offered("cl_intel_subgroups", Extension::intel),
           combines);
@@ -102,8 +109,7 @@ Target with_probed_paths(const Device& device, Target portable) {
   const Extension adds = is_nvidia ? ptx : offered("cl_ext_float_atomics", Extension::khronos);
   const auto adds_in_both_spaces = [&]<class Sum>(Sum) {
     return [&](const Target& trial) {
-      return passes<Sum, i32>(device, trial, Strategy::direct) &&
-             passes<Sum, i32>(device, trial, Strategy::local_copies);
+      return all_pass<Sum, i32>(device, trial, strategies_with_float_atomics());
     };
   };
   attempt(&Target::f32_add, adds, adds_in_both_spaces(f32{}));

@@ -51,6 +51,12 @@ std::string Queue::explain(const Kernel& kernel, const std::vector<Argument>& ar
   return BoundStep{*state_, kernel, arguments, options}.explain();
 }
 
+std::vector<std::string> Queue::schedules(const Kernel& kernel,
+                                          const std::vector<Argument>& arguments,
+                                          const LaunchOptions& options) {
+  return BoundStep{*state_, kernel, arguments, options}.schedules();
+}
+
 Event Queue::enqueue(const std::function<void(cl_command_queue)>& commands,
                      const std::vector<cl_event>& wait_for, const std::vector<ArrayUse>& uses) {
   return Executor{*state_, wait_for}.run(Commands{commands, uses});

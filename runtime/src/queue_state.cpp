@@ -55,14 +55,15 @@ QueueStatistics QueueState::statistics() {
 std::shared_ptr<CompiledKernel> QueueState::compiled(const Kernel& kernel,
                                                      const LaunchOptions& options) {
   require_own_driver();
-  return kernels_.find(kernel, options.target ? *options.target : context_->device().target(),
-                       {options.strategy, options.unchecked, options.keep_outputs,
-                        options.scratch_bytes, options.reproducible, options.ordered_tickets});
+  return kernels_.find(
+      kernel, options.target ? *options.target : context_->device().target(),
+      {options.strategy, options.unchecked, options.keep_outputs, options.scratch_bytes,
+       options.reproducible, options.ordered_tickets, options.schedule});
 }
 
 Executable& QueueState::executable(CompiledKernel& compiled, const Kernel& kernel,
                                    const Binding& binding) {
-  return compiled.executable(kernel, binding.situation, *context_, compiles_);
+  return compiled.executable(kernel, binding.launch_arguments, *context_, compiles_);
 }
 
 cl::Buffer QueueState::allocate_array(i64 bytes) {

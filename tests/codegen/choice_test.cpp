@@ -1,4 +1,4 @@
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/codegen/generate.hpp"
 #include "support/expect.hpp"
 
 namespace fetchop::test {

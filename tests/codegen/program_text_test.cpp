@@ -1,4 +1,4 @@
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/codegen/generate.hpp"
 #include "fetchop/codegen/grad.hpp"
 #include "fetchop/compiler/lowered_text.hpp"
 #include "support/expect.hpp"

@@ -6,27 +6,18 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/codegen/generate.hpp"
 #include "fetchop/expr/builder.hpp"
-#include "support/expect.hpp"
+#include "golden.hpp"
 
 namespace fetchop::test {
 namespace {
 
 namespace fs = std::filesystem;
 
-const fs::path root = FETCHOP_SOURCE_DIR;
-
-std::string content_of(const fs::path& path) {
-  std::ostringstream content;
-  content << std::ifstream{path}.rdbuf();
-  return content.str();
-}
-
 Kernel example(const std::string& name) {
-  return parse_kernel(content_of(root / "examples" / (name + ".fop")));
+  return parse_kernel(content_of(source_root / "examples" / (name + ".fop")));
 }
 
 std::string direct_source(const std::string& text) {
@@ -56,6 +47,11 @@ std::vector<Plan> gpu_plans(const Target& target) {
       "a[k[i]] += x[i]; b[k[i]] -= 1; atomic_min(&c[k[i]], x[i]); d[k[i]] += f16(x[i]);"));
   for (const Strategy strategy : {Strategy::combined, Strategy::local_copies, Strategy::direct})
     plans.push_back(generate(wide, target, {.strategy = strategy}));
+  const Kernel triples = parse_kernel(
+      "reduction total(a: vec3<f64>, b: vec3<f64>) -> vec3<f64> = vec3<f64>(0) { return a + b; }" +
+      over_n("in k: i32[n], out a: vec3<f64>[m]", "atomic_reduce(&a[k[i]], total, f64(i));"));
+  for (const std::string schedule : {"a=local", "a=direct"})
+    plans.push_back(generate(triples, target, {.schedule = schedule}));
   return plans;
 }
 
@@ -76,11 +72,7 @@ TEST(Source, MatchesTheGoldenFiles) {
        generate(example("tally"), Target::gpu(), {.strategy = Strategy::direct}, indexed)},
       {"tiled.gpu", generate(example("tiled"), Target::gpu())},
   };
-  for (const auto& [name, plan] : plans) {
-    const fs::path golden = root / "tests/codegen/golden" / (name + ".cl");
-    if (std::getenv("FETCHOP_UPDATE_GOLDEN") != nullptr) std::ofstream{golden} << plan.source();
-    EXPECT_EQ(plan.source(), content_of(golden)) << name;
-  }
+  for (const auto& [name, plan] : plans) expect_golden("golden/" + name + ".cl", plan.source());
 }
 
 TEST(Source, EachOfTheElevenIsItsOwnBuiltin) {
@@ -168,8 +160,11 @@ TEST(Source, NamesAndFileNamesNeverBecomeCode) {
 }
 
 TEST(Source, CompilesForAmdGpus) {
+  // As AMD's driver does; clang's second copy of each kernel could not use local memory.
   for (const Plan& plan : gpu_plans(Target::amd()))
-    EXPECT_TRUE(compiles(plan, "--target=amdgcn-amd-amdhsa -mcpu=gfx90a")) << plan.source();
+    EXPECT_TRUE(compiles(
+        plan, "--target=amdgcn-amd-amdhsa -mcpu=gfx90a -mllvm -amdgpu-internalize-symbols"))
+        << plan.source();
 }
 
 TEST(Source, AssemblesForNvidiaGpus) {

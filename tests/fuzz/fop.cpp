@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/codegen/generate.hpp"
 #include "fetchop/codegen/grad.hpp"
 #include "fetchop/expr/text.hpp"
 

@@ -1,17 +1,18 @@
-// Every step that is generated for a random kernel verifies, and its text parses to the same nodes.
+// After every pass, the steps of a random kernel verify, and their text parses to the same nodes.
 
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/compiler/generator.hpp"
 #include "fetchop/compiler/lowered_text.hpp"
 #include "fetchop/compiler/verify.hpp"
 #include "random_kernel.hpp"
+#include "random_schedule.hpp"
 #include "seeds.hpp"
 #include "support/expect.hpp"
 
 namespace fetchop::test {
 namespace {
 
-/// All that the nodes say, but for positions. Addresses are spelled at each use, so they are not
-/// numbered, and it does not matter where they stand.
+/// All that the nodes say, but for positions. Addresses and tuples are spelled at each use, so they
+/// are not numbered, and it does not matter where they stand.
 std::vector<std::string> fields_of(const KernelData& kernel) {
   std::vector<std::string> nodes;
   PerNode<std::string> references;
@@ -22,33 +23,46 @@ std::vector<std::string> fields_of(const KernelData& kernel) {
           static_cast<u64>(node.symbol), node.bits})
       fields += " " + std::to_string(field);
     for (const Id operand : node.operands()) fields += " (" + references[operand] + ")";
-    references.add(node.op == Op::address ? fields : std::to_string(nodes.size()));
-    if (node.op != Op::address) nodes.push_back(fields);
+    const bool is_spelled_at_use = node.op == Op::address || node.op == Op::tuple;
+    references.add(is_spelled_at_use ? fields : std::to_string(nodes.size()));
+    if (!is_spelled_at_use) nodes.push_back(fields);
   }
   return nodes;
 }
 
-void check_step(const Kernel& step) {
-  ASSERT_NO_THROW(verify(*step));
+void check_text(const Kernel& step) {
   const std::string text = to_text(step);
   SCOPED_TRACE(text);
   const Kernel parsed = parse_lowered(text);
   ASSERT_EQ(to_text(parsed), text);
-  ASSERT_EQ(fields_of(*parsed), fields_of(*step));
+  ASSERT_THAT(fields_of(*parsed), testing::ElementsAreArray(fields_of(*step)));
 }
 
-TEST(RandomKernels, LowerToStepsThatVerifyAndParseBack) {
+TEST(RandomKernels, VerifyAndParseBackAfterEachPass) {
   for (const u64 seed : seeds(60)) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const Kernel kernel = random_kernel(seed).kernel;
     verify(*kernel);
     Dice dice{seed};
-    const Target target = dice.pick({Target::cpu(), Target::gpu(), Target::nvidia()});
-    const auto strategy = static_cast<Strategy>(dice.between(0, std::ssize(strategy_names) - 1));
-    for (const CompileOptions& options : {CompileOptions{}, CompileOptions{.strategy = strategy}}) {
-      const Plan plan = generate(kernel, target, options);
-      for (const Program::Step& step : plan.program.steps)
-        ASSERT_NO_FATAL_FAILURE(check_step(step.kernel));
+    Target target = dice.pick({Target::cpu(), Target::cpu(), Target::gpu(), Target::nvidia()});
+    if (dice.one_in(2)) target.model = random_model(dice);
+    target.memory_bytes = target.buffer_bytes = max_extent;
+    const LaunchArguments arguments = assumed_arguments(*kernel);
+    for (const std::string& schedule :
+         schedules_to_try(dice, Generator{kernel, target}.schedules(arguments))) {
+      SCOPED_TRACE(schedule);
+      const Generator generator{kernel, target, {.schedule = schedule}};
+      const auto check = [&](std::string_view pass, const Program& program) {
+        SCOPED_TRACE(pass);
+        verify(*program.signature);
+        for (const Program::Step& step : program.steps) {
+          EXPECT_NO_THROW(verify(*step.kernel));
+          // Parsing takes far longer than the passes do.
+          if (dice.one_in(40)) check_text(step.kernel);
+        }
+      };
+      EXPECT_NO_THROW(std::ignore = generator.plan(generator.choose(arguments), check));
+      ASSERT_FALSE(HasFailure()) << to_text(kernel);
     }
   }
 }

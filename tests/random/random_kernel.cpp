@@ -4,6 +4,7 @@
 #include <map>
 
 #include "fetchop/expr/term.hpp"
+#include "random_reduction.hpp"
 
 namespace fetchop::test {
 namespace {
@@ -16,12 +17,14 @@ class Author {
         ir_{"random", Here::current()},
         may_fault_{dice_.one_in(8)},
         has_groups_{dice_.one_in(6)},
-        scatters_rows_{!has_groups_ && dice_.one_in(8)} {}
+        scatters_rows_{!has_groups_ && dice_.one_in(8)},
+        sums_and_keeps_{!scatters_rows_ && dice_.one_in(8)} {}
 
   RandomKernel write() {
     declare_parameters();
     if (offsets_ != SymbolId::none) take_offset();
     for (i64 count = dice_.between(1, 5); count > 0; --count) statement(0);
+    if (sums_and_keeps_) sum_and_keep();
     // A branch at the very end has a schedule of its own.
     if (!counters_.empty() && dice_.one_in(2)) omissible([this] { branch(0, true); });
     if (has_groups_) share_through_tile();
@@ -34,6 +37,8 @@ class Author {
     SymbolId array;
     AtomicOp combiner;
     bool fixed_cell = false;
+    /// The user's reduction, where the combiner is `reduce`.
+    std::shared_ptr<const Monoid> monoid{};
   };
   struct Counter {
     SymbolId array;
@@ -79,23 +84,32 @@ class Author {
     return extents;
   }
 
-  void declare_target() {
-    const AtomicInfo row = dice_.pick(atomic_table);
-    const AtomicOp combiner = row.combiner.value_or(AtomicOp::add);
+  SymbolId target_array(Type element) {
+    return written(element,
+                   scatters_rows_ ? std::vector{bin_count(), ir_.extent("w")} : some_extents());
+  }
+
+  Target built_in_target(AtomicOp combiner, bool fixed_cell) {
     // Float products, and sums of short floats, round differently in different orders.
     Scalar type = any_type();
     if (is_float(type) && combiner != AtomicOp::min && combiner != AtomicOp::max &&
         (combiner != AtomicOp::add || is_short(type)))
       type = any_integer();
-    const Type element = with_shape(type);
-    targets_.push_back({written(element, scatters_rows_ ? std::vector{bin_count(), ir_.extent("w")}
-                                                        : some_extents()),
-                        combiner, dice_.one_in(4)});
-    if (is_float(type) && combiner == AtomicOp::add) exact_sums_.insert(targets_.back().array);
+    const SymbolId cells = target_array(with_shape(type));
+    if (is_float(type) && combiner == AtomicOp::add) exact_sums_.insert(cells);
+    return {cells, combiner, fixed_cell};
   }
 
-  void declare_counter(Id items) {
-    const bool is_list = dice_.one_in(2);
+  Target any_target() {
+    const bool fixed_cell = dice_.one_in(4);
+    if (!dice_.one_in(3))
+      return built_in_target(dice_.pick(atomic_table).combiner.value_or(AtomicOp::add), fixed_cell);
+    const std::shared_ptr<const Monoid> monoid = random_reduction(dice_);
+    const Type element = monoid->type.rank() == 0 ? with_shape(monoid->type.scalar) : monoid->type;
+    return {target_array(element), AtomicOp::reduce, fixed_cell, monoid};
+  }
+
+  void declare_counter(Id items, bool is_list) {
     const Id bins = is_list || dice_.one_in(3) ? number(1) : bin_count();
     const Scalar type =
         is_list ? dice_.pick({Scalar::i32, Scalar::u32, Scalar::i64}) : any_integer();
@@ -136,9 +150,14 @@ class Author {
                            array(dice_.pick({Role::in, Role::inout}), Type{Scalar::i32}, domain));
     const Type looked_up = with_shape(any_type());
     lookups_.push_back(array(Role::in, looked_up, some_extents()));
-    for (i64 count = scatters_rows_ ? 1 : dice_.between(1, 3); count > 0; --count) declare_target();
+    if (sums_and_keeps_) {
+      targets_.push_back(built_in_target(AtomicOp::add, false));
+      declare_counter(items, true);
+    }
+    for (i64 count = scatters_rows_ ? 1 : dice_.between(1, 3); count > 0; --count)
+      targets_.push_back(any_target());
     for (i64 count = scatters_rows_ ? 0 : dice_.between(-1, 2); count > 0; --count)
-      declare_counter(items);
+      declare_counter(items, dice_.one_in(2));
     if (has_groups_ || dice_.one_in(2))
       distinct_.insert(own_ = written(with_shape(any_type()), domain));
     if (dice_.one_in(4)) {
@@ -264,17 +283,17 @@ class Author {
                               depth + 1)});
   }
 
-  void reduce() {
-    const Target target = dice_.pick(targets_);
-    const Scalar type = ir_.kernel()[target.array].type.scalar;
-    AtomicInfo row = dice_.pick(atomic_table);
-    while (row.combiner != target.combiner || !includes(row.kinds, type))
-      row = dice_.pick(atomic_table);
+  void reduce(const Target& target) {
     std::vector<Id> indices;
     if (scatters_rows_)
       indices = {index_below(ir_.kernel()[target.array].extents[0], 0, target.fixed_cell),
                  axes_.back()};
     const Id place = address(target.array, indices, 0, target.fixed_cell);
+    if (target.monoid) return reduce_by_function(place, target.monoid);
+    const Scalar type = ir_.type(place);
+    AtomicInfo row = dice_.pick(atomic_table);
+    while (row.combiner != target.combiner || !includes(row.kinds, type))
+      row = dice_.pick(atomic_table);
     std::vector<Id> operands;
     if (row.arity == 2)
       operands = {exact_sums_.contains(target.array)
@@ -284,8 +303,34 @@ class Author {
     ir_.atomic(row.op, place, operands);
   }
 
-  void take_ticket() {
-    const Counter counter = dice_.pick(counters_);
+  Term element_around(Id component) {
+    const Node node = ir_.kernel()[component];
+    return term::address(ir_, node.symbol, node.operands().first(ir_.kernel()[node.symbol].rank()));
+  }
+
+  /// A reduction of scalars may update one component, or each in turn.
+  void reduce_by_function(Id component, const std::shared_ptr<const Monoid>& monoid) {
+    const Term place = monoid->type.rank() == 0 && dice_.one_in(2) ? term::of(ir_, component)
+                                                                   : element_around(component);
+    Term operand{place.type};
+    for (std::size_t at = 0; at < place.type.components(); ++at)
+      operand.parts[at] = expression(place.type.scalar, at == 0 ? 0 : 2);
+    term::atomic_reduce(ir_, place, monoid, operand);
+  }
+
+  /// A sum by key beside a compaction, whose strategies must then share one loop.
+  void sum_and_keep() {
+    omissible([this] { reduce(targets_.front()); });
+    omissible([this] {
+      ir_.begin_if(condition(0));
+      take_ticket(counters_.front());
+      ir_.end();
+    });
+  }
+
+  void take_ticket() { take_ticket(dice_.pick(counters_)); }
+
+  void take_ticket(const Counter& counter) {
     // A list has room for three entries an item.
     if (counter.is_list && (loops_ > 0 || ++list_entries_[counter.array] > 3)) return;
     const Id place = address(counter.array, {}, 1, counter.is_list || dice_.one_in(3));
@@ -337,31 +382,56 @@ class Author {
     variables_.resize(variables);
   }
 
+  void while_loop(int depth) {
+    const Id trips = ir_.variable(number(0, Scalar::i32));
+    ir_.begin_loop();
+    ir_.break_unless(ir_.apply(Op::lt, {ir_.read(trips), number(3, Scalar::i32)}));
+    ir_.assign(trips, ir_.apply(Op::add, {ir_.read(trips), number(1, Scalar::i32)}));
+    block(depth);
+  }
+
+  void for_loop(int depth) {
+    // Near the top of its type, the counter could wrap.
+    const Scalar type = any_integer();
+    const Id base =
+        dice_.one_in(4) ? number(Constant::highest(type).integer() - 3, type) : number(0, type);
+    const auto near_base = [&] {
+      return ir_.apply(
+          Op::add,
+          {base, dice_.one_in(2) ? number(dice_.between(0, 3), type)
+                                 : ir_.apply(Op::bit_and, {expression(type, 2), number(3, type)})});
+    };
+    const Id begin = dice_.one_in(2) ? base : near_base();
+    const Id end = near_base();
+    const Id step = dice_.one_in(5) ? divisor(type, 2) : number(dice_.pick({1, 1, 2, -1}), type);
+    values_.push_back(ir_.begin_for(begin, end, step));
+    block(depth);
+    values_.pop_back();
+  }
+
+  /// A loop that the compiler writes out, although the counter or the data may cut a trip short.
+  void short_constant_loop(int depth) {
+    const Scalar type = any_integer();
+    const Id counter =
+        ir_.begin_for(number(0, type), number(dice_.between(1, 4), type), number(1, type));
+    values_.push_back(counter);
+    for (i64 jumps = dice_.between(0, 2); jumps > 0; --jumps) {
+      if (dice_.one_in(2)) reduce(dice_.pick(targets_));
+      ir_.begin_if(dice_.one_in(3) ? ir_.apply(Op::eq, {counter, number(1, type)}) : condition(1));
+      ir_.jump(dice_.pick({Op::break_, Op::continue_}));
+      ir_.end();
+    }
+    block(depth);
+    values_.pop_back();
+  }
+
   void loop(int depth) {
     ++loops_;
-    if (dice_.one_in(3)) {
-      const Id trips = ir_.variable(number(0, Scalar::i32));
-      ir_.begin_loop();
-      ir_.break_unless(ir_.apply(Op::lt, {ir_.read(trips), number(3, Scalar::i32)}));
-      ir_.assign(trips, ir_.apply(Op::add, {ir_.read(trips), number(1, Scalar::i32)}));
-      block(depth);
-    } else {
-      // Near the top of its type, the counter could wrap.
-      const Scalar type = any_integer();
-      const Id base =
-          dice_.one_in(4) ? number(Constant::highest(type).integer() - 3, type) : number(0, type);
-      const auto near_base = [&] {
-        return ir_.apply(
-            Op::add, {base, dice_.one_in(2)
-                                ? number(dice_.between(0, 3), type)
-                                : ir_.apply(Op::bit_and, {expression(type, 2), number(3, type)})});
-      };
-      const Id begin = dice_.one_in(2) ? base : near_base();
-      const Id end = near_base();
-      const Id step = dice_.one_in(5) ? divisor(type, 2) : number(dice_.pick({1, 1, 2, -1}), type);
-      values_.push_back(ir_.begin_for(begin, end, step));
-      block(depth);
-      values_.pop_back();
+    switch (dice_.between(0, 4)) {
+      case 0: while_loop(depth); break;
+      case 1:
+      case 2: for_loop(depth); break;
+      default: short_constant_loop(depth);
     }
     ir_.end();
     --loops_;
@@ -407,9 +477,9 @@ class Author {
   }
 
   void any_statement(int depth) {
-    const i64 choice = dice_.between(depth < 2 ? 0 : 3, 16);
-    if (choice <= 1) return branch(depth, false);
-    if (choice == 2) return loop(depth);
+    const i64 choice = dice_.between(depth < 2 ? -1 : 3, 16);
+    if (choice <= 0) return branch(depth, false);
+    if (choice <= 2) return loop(depth);
     if (choice == 3) return variables_.push_back(ir_.variable(expression(any_type(), 1)));
     if (choice == 4 && !variables_.empty()) {
       const Id variable = dice_.pick(variables_);
@@ -424,7 +494,7 @@ class Author {
       const Id place = ir_.address(updated_input_, axes_);
       return ir_.store(place, expression(ir_.type(place), 1));
     }
-    reduce();
+    reduce(dice_.pick(targets_));
   }
 
   void share_through_tile() {
@@ -454,6 +524,8 @@ class Author {
   bool has_groups_;
   /// There is one target, and its last index is the last axis.
   bool scatters_rows_;
+  /// The first target is a sum by key, and the first counter a list.
+  bool sums_and_keeps_;
   int names_ = 0;
   int loops_ = 0;
   std::vector<Id> axes_;

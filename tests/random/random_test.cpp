@@ -1,4 +1,5 @@
-// Random kernels against the interpreter, under every strategy and target.
+// Random kernels against the interpreter, on each target. By default each array gets each of its
+// legal strategies once; with FETCHOP_SCHEDULES=all, every legal combination of them is run.
 // FETCHOP_SEEDS=FIRST:COUNT picks the kernels; a failure prints its seed, and the
 // smallest part of its kernel that still fails.
 
@@ -9,10 +10,12 @@
 #include <iostream>
 #include <numeric>
 
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/codegen/generate.hpp"
 #include "fetchop/compiler/analysis/races.hpp"
+#include "fetchop/compiler/evaluate.hpp"
 #include "fetchop/expr/text.hpp"
 #include "random_kernel.hpp"
+#include "random_schedule.hpp"
 #include "random_view.hpp"
 #include "seeds.hpp"
 #include "support/expect.hpp"
@@ -100,28 +103,26 @@ class Experiment {
     }
   }
 
-  /// Runs each variant that some target and strategy gives, and counts the strategies in them.
+  /// Runs schedules of each target, and counts the strategies in them.
   void check_device(Queue& queue, std::map<std::string, int>& used) {
-    std::set<std::string> seen;
-    for (const Architecture architecture :
-         {Architecture::cpu, Architecture::gpu, vendor(queue.device())}) {
+    const std::set architectures{Architecture::cpu, Architecture::gpu, vendor(queue.device())};
+    for (const Architecture architecture : architectures) {
       Target target = queue.device().target(architecture);
       target.compute_units = dice_.pick({1, 2, 3, 7});
       if (!kernel_.has_groups())
         target.max_lanes = architecture > Architecture::gpu ? 64 : dice_.pick({1, 3, 8, 64});
-      // Little local memory brings on several passes.
+      // Little local memory brings on several windows.
       if (size_ == Size::small && dice_.one_in(2))
         target.local_bytes = 4096 + dice_.between(16, 200);
-      for (const std::optional<Strategy> strategy : strategies_to_try()) {
-        const LaunchOptions options{.strategy = strategy, .target = target};
+      if (!dice_.one_in(4)) target.model = random_model(dice_);
+      for (const LaunchOptions& options : options_to_try(queue, target)) {
         std::map<SymbolId, AnyArray> storage;
         const std::vector<Argument> arguments = upload(queue, storage);
         const std::string explanation = queue.explain(kernel(), arguments, options);
-        const std::set<std::string> chosen = strategies_in(explanation);
         if (would_seem_to_race(target, explanation)) continue;
-        if (!seen.insert(std::string{name_of(architecture)} + summary(explanation)).second)
-          continue;
-        for (const std::string& title : chosen) ++used[title];
+        ++used["(schedules)"];
+        for (const std::string& title : strategies_in(explanation)) ++used[title];
+        SCOPED_TRACE(options.schedule);
         SCOPED_TRACE(explanation);
         compare(queue, queue.launch(kernel(), arguments, options), storage);
         if (testing::Test::HasFailure()) return;
@@ -154,15 +155,21 @@ class Experiment {
     compare(queue, queue.launch(kernel(), arguments, options), storage, true);
   }
 
-  [[nodiscard]] std::vector<std::optional<Strategy>> strategies_to_try() const {
-    if (size_ == Size::large) return {std::nullopt, Strategy::partitioned};
-    std::vector<std::optional<Strategy>> all{std::nullopt};
-    for (std::size_t at = 0; at < strategy_names.size(); ++at)
-      all.emplace_back(static_cast<Strategy>(at));
+  std::vector<LaunchOptions> options_to_try(Queue& queue, const Target& target) {
+    std::vector<LaunchOptions> all{{.target = target}};
+    if (size_ == Size::large) {
+      if (target.is_cpu()) all.push_back({.strategy = Strategy::partitioned, .target = target});
+      return all;
+    }
+    all.front().strategy = Strategy::direct;
+    std::map<SymbolId, AnyArray> storage;
+    for (const std::string& schedule : schedules_to_try(
+             dice_, queue.schedules(kernel(), upload(queue, storage), {.target = target})))
+      all.push_back({.target = target, .schedule = schedule});
     return all;
   }
 
-  /// Tries sizes until no array is too large for the interpreter.
+  /// Tries sizes until they suit the interpreter, and small ones a simulator.
   SizeBinder choose_sizes() {
     while (true) {
       SizeBinder sizes{kernel_};
@@ -175,10 +182,16 @@ class Experiment {
       for (const SymbolId id : kernel_.symbols.keys()) {
         if (!kernel_[id].is_array_parameter()) continue;
         const Shape shape = sizes.shape_of(id);
-        largest =
-            std::max(largest, std::reduce(shape.begin(), shape.end(), i64{1}, std::multiplies{}));
+        const i64 elements = std::reduce(shape.begin(), shape.end(), i64{1}, std::multiplies{});
+        // Strategies go over an array that items share once for each of its copies.
+        const bool is_copied =
+            size_ == Size::small && effects_[id].atomic != Id::none && !effects_[id].owned;
+        largest = std::max(largest, elements * (is_copied ? 16 : 1));
       }
-      if (largest <= 300'000) return sizes;
+      const HostValues values{kernel_, sizes.scalars()};
+      i64 items = 1;
+      for (const Id axis : kernel_.axes) items *= values[kernel_[axis][1]];
+      if (size_ == Size::large ? largest <= 300'000 : largest <= 3000 && items <= 600) return sizes;
     }
   }
 
@@ -198,7 +211,7 @@ class Experiment {
       return Constant::of(dice_.pick<i64>({2, 33, 1000, 140'000}));
     const bool is_large = symbol.name == "n" && kernel_.axes.size() == 1 && dice_.one_in(6);
     if (symbol.name == "n")
-      return Constant::of(is_large ? dice_.between(200, 5000)
+      return Constant::of(is_large ? dice_.between(200, 600)
                                    : dice_.pick<i64>({0, 1, 2, 15, 16, 17, 31, 33, 64, 70, 200}));
     return Constant::of(symbol.name == "w" ? dice_.pick<i64>({0, 1, 5, 17, 37})
                                            : dice_.pick<i64>({1, 2, 3, 7, 33}));
@@ -218,23 +231,15 @@ class Experiment {
     return false;
   }
 
-  /// The lines of an explanation that name an atomic and its strategy.
-  static std::vector<std::string> choices(const std::string& explanation) {
-    std::vector<std::string> titles;
+  /// The strategies on the lines of an explanation that name an atomic.
+  static std::set<std::string> strategies_in(const std::string& explanation) {
+    std::set<std::string> titles;
     for (auto at = explanation.find(": atomic_"); at != std::string::npos;
          at = explanation.find(": atomic_", at + 1)) {
       const std::size_t begin = explanation.find(": ", at + 1) + 2;
-      titles.push_back(explanation.substr(begin, explanation.find_first_of(",\n", begin) - begin));
+      titles.insert(explanation.substr(begin, explanation.find_first_of(",\n", begin) - begin));
     }
     return titles;
-  }
-  static std::set<std::string> strategies_in(const std::string& explanation) {
-    const std::vector<std::string> titles = choices(explanation);
-    return {titles.begin(), titles.end()};
-  }
-  static std::string summary(const std::string& explanation) {
-    const std::vector<std::string> titles = choices(explanation);
-    return std::accumulate(titles.begin(), titles.end(), std::string{});
   }
 
   std::vector<Argument> upload(Queue& queue, std::map<SymbolId, AnyArray>& storage) const {
@@ -347,7 +352,7 @@ TEST(LargeRandomKernels, MatchTheInterpreter) {
 
 TEST(Shrinking, KeepsOnlyWhatTheFailureNeeds) {
   const auto has_maximum = [](const RandomKernel& random) {
-    return to_text(random.kernel).find("atomic_max") != std::string::npos;
+    return to_text(random.kernel).contains("atomic_max");
   };
   std::size_t before = 0;
   std::size_t after = 0;

@@ -184,13 +184,23 @@ Device device_of(const Request& request) {
 }
 
 Target target_of(const Request& request, const Device& device) {
-  return device.target(architecture_named(request.target).value_or(device.limits().architecture));
+  return with_knobs(
+      request,
+      device.target(architecture_named(request.target).value_or(device.limits().architecture)));
+}
+
+Target with_knobs(const Request& request, Target target) try {
+  for (const std::string& knob : request.knobs) target.model.set(knob);
+  return target;
+} catch (const ArgumentError& error) {
+  throw UsageError{error.what()};
 }
 
 CompileOptions options_of(const Request& request) {
   return {.strategy = strategy_named(request.strategy),
           .unchecked = request.unchecked,
-          .reproducible = request.reproducible};
+          .reproducible = request.reproducible,
+          .schedule = request.schedule};
 }
 
 }  // namespace fetchop::tools

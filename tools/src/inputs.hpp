@@ -36,6 +36,8 @@ std::pair<SymbolId, std::string> split_assignment(const KernelData& kernel,
 Device device_of(const Request& request);
 /// The device's own target, shaped as `--target` says.
 Target target_of(const Request& request, const Device& device);
+/// The target with the changes that `--set` makes to its machine model.
+Target with_knobs(const Request& request, Target target);
 CompileOptions options_of(const Request& request);
 
 }  // namespace fetchop::tools

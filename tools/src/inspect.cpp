@@ -6,8 +6,8 @@
 #include <ostream>
 #include <set>
 
-#include "fetchop/codegen/generator.hpp"
 #include "fetchop/codegen/grad.hpp"
+#include "fetchop/compiler/generator.hpp"
 #include "inputs.hpp"
 
 namespace fetchop::tools {
@@ -52,7 +52,8 @@ Assumptions assumptions_of(const Request& request, const Inputs& inputs) {
 
 Target target_to_show(const Request& request) {
   if (!request.device.empty()) return target_of(request, device_of(request));
-  return Target::preset(architecture_named(request.target).value_or(Architecture::gpu));
+  return with_knobs(request,
+                    Target::preset(architecture_named(request.target).value_or(Architecture::gpu)));
 }
 
 /// Joins what `show` makes of the kernel, or of each kernel of its adjoint.
@@ -91,9 +92,28 @@ std::string without_repeated_paragraphs(std::string_view text) {
   return fmt::format("{}\n", fmt::join(kept, "\n\n"));
 }
 
+std::string show_passes(const Generator& generator, const LaunchArguments& arguments) {
+  std::string text;
+  std::string latest;
+  std::ignore = generator.plan(generator.choose(arguments),
+                               [&](std::string_view pass, const Program& program) {
+                                 const std::string before = std::exchange(latest, to_text(program));
+                                 if (latest != before)
+                                   text += fmt::format("// After {}\n\n{}\n", pass, latest);
+                               });
+  return text;
+}
+
 }  // namespace
 
 void dump(const Request& request, std::ostream& out) {
+  if (request.passes) {
+    out << show_each(request, [&](const Kernel& kernel, const Assumptions& given) {
+      return show_passes({kernel, target_to_show(request), options_of(request)},
+                         assumed_arguments(*kernel, given));
+    });
+    return;
+  }
   const std::string text = show_each(request, [&](const Kernel& kernel, const Assumptions& given) {
     const Plan plan = generate(kernel, target_to_show(request), options_of(request), given);
     return request.ir ? plan.ir() : plan.source();
@@ -103,7 +123,12 @@ void dump(const Request& request, std::ostream& out) {
 
 void explain(const Request& request, std::ostream& out) {
   out << show_each(request, [&](const Kernel& kernel, const Assumptions& given) {
-    return fetchop::explain(kernel, target_to_show(request), options_of(request), given);
+    const Target target = target_to_show(request);
+    if (request.model) return to_string(target.model);
+    if (!request.schedules) return fetchop::explain(kernel, target, options_of(request), given);
+    const Generator generator{kernel, target, options_of(request)};
+    return fmt::format("{}\n",
+                       fmt::join(generator.schedules(assumed_arguments(*kernel, given)), "\n"));
   });
 }
 

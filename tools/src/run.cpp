@@ -38,7 +38,8 @@ class Run {
     options_ = {.strategy = compile.strategy,
                 .unchecked = compile.unchecked,
                 .reproducible = compile.reproducible,
-                .target = target_of(request, queue_.device())};
+                .target = target_of(request, queue_.device()),
+                .schedule = compile.schedule};
     for (const auto& [id, components] : inputs_.scalars)
       arguments_.push_back(named(kernel_[id].name, Argument{components}));
     for (const SymbolId id : kernel_.symbols.keys()) {

@@ -7,10 +7,10 @@
 #include <algorithm>
 
 #include "checkpoints.hpp"
+#include "emit/compensation.hpp"
 #include "fetchop/expr/term.hpp"
 #include "needs.hpp"
 #include "slopes.hpp"
-#include "sums/compensation.hpp"
 
 namespace fetchop {
 namespace {

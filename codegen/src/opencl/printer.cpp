@@ -67,8 +67,8 @@ class CPrinter final : public Listing {
   CPrinter(const KernelData& kernel, Helpers& helpers)
       : Listing{kernel, Dialect::c}, helpers_{helpers}, names_(kernel.symbols.size()) {}
 
-  std::string stage_text(const Program::Step& stage, std::vector<SymbolId>& arguments,
-                         const Plan& plan, const Analysis& analysis, const Variant& variant) {
+  std::string step_text(const Program::Step& step, std::vector<SymbolId>& arguments,
+                        const Plan& plan, const Analysis& analysis, const Schedule& schedule) {
     const KernelData& k = kernel();
     PerSymbol<bool> used(k.symbols.size());
     for (const Id id : k.nodes.keys()) {
@@ -82,9 +82,9 @@ class CPrinter final : public Listing {
       if (k[id].role == Role::table) names_[id] = table_name(k[id], id);
       if (!used[id] || !(k[id].is_global() || k[id].is_scalar())) continue;
       // Across a barrier, other lanes change what `restrict` would let the compiler keep.
-      const bool is_shared =
-          variant.arrays.keys().contains(id) &&
-          (variant.arrays[id].layout.overlaps || (analysis.has_barrier && !k[id].is_read_only()));
+      const bool is_shared = schedule.arrays.keys().contains(id) &&
+                             (schedule.arrays[id].layout.overlaps ||
+                              (analysis.lanes_cooperate && !k[id].is_read_only()));
       const std::vector<std::string> declarations = declare_argument(id, !is_shared);
       for (std::size_t at = 0; at < declarations.size(); ++at) {
         if (!plan.is_packed(id)) parameters.push_back(declarations[at]);
@@ -97,10 +97,10 @@ class CPrinter final : public Listing {
     if (plan.packs_arguments)
       parameters.insert(parameters.end(), {"__global const ulong *fetchop_values",
                                            "__global uchar *fetchop_scratch"});
-    syncs_global_ = analysis.has_barrier;
+    syncs_global_ = analysis.lanes_cooperate;
     is_lone_lane_ = k.lanes() == 1;
     line(fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1)))", k.lanes()));
-    const std::string head = fmt::format("void {}(", stage.name);
+    const std::string head = fmt::format("void {}(", step.name);
     open(fmt::format("{}{})", head,
                      parameters.empty() ? "void"
                                         : fmt::to_string(fmt::join(
@@ -316,8 +316,8 @@ class CPrinter final : public Listing {
     const i64 step = kernel().integer(node[2]).value_or(0);
     const std::string stride = loose(node[2]).text;
     const std::string name = give_name(id, "j");
-    if (node.hint() != Hint::none)
-      line(node.hint() == Hint::unroll ? "#pragma unroll" : "#pragma unroll 1");
+    if (node.hint() == Hint::unroll) line("#pragma unroll");
+    if (node.hint() == Hint::no_unroll) line("#pragma unroll 1");
     open(fmt::format("for ({} {} = {}; {} {} {}; {})", c_type(node.type), name, begin, name,
                      step < 0 ? '>' : '<', end,
                      step == 1 ? "++" + name : fmt::format("{} += {}", name, stride)));
@@ -405,10 +405,10 @@ class CPrinter final : public Listing {
 
 }  // namespace
 
-std::string print_stage(const Program::Step& stage, std::vector<SymbolId>& arguments,
-                        const Plan& plan, const Analysis& analysis, const Variant& variant,
-                        Helpers& helpers) {
-  return CPrinter{*stage.kernel, helpers}.stage_text(stage, arguments, plan, analysis, variant);
+std::string print_step(const Program::Step& step, std::vector<SymbolId>& arguments,
+                       const Plan& plan, const Analysis& analysis, const Schedule& schedule,
+                       Helpers& helpers) {
+  return CPrinter{*step.kernel, helpers}.step_text(step, arguments, plan, analysis, schedule);
 }
 
 std::string print_table(const Symbol& table, SymbolId id) {

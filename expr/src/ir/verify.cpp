@@ -289,7 +289,10 @@ class Verifier {
         for (std::size_t at = 0; at < count; ++at) value_type(at);
         break;
       case Op::check: expect_value(0, Scalar::boolean); return expect_values(1, Scalar::none);
-      case Op::report: check_access(); return expect_values(1, Scalar::none);
+      case Op::report:
+        check_access();
+        for (std::size_t at = 1; at < count; ++at) value_type(at);
+        break;
       case Op::item: return expect_values(0, Scalar::none);
       case Op::launch: return require(id_ == kernel_.launch, "a kernel has only one launch");
       case Op::index:

@@ -2,7 +2,7 @@
 
 // Build or parse a kernel, generate OpenCL C, and run it. Operators are in `operators.hpp`.
 
-#include "fetchop/codegen/generator.hpp"
+#include "fetchop/codegen/generate.hpp"
 #include "fetchop/expr/builder.hpp"
 #include "fetchop/expr/exact.hpp"
 #include "fetchop/expr/host.hpp"

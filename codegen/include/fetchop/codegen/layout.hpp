@@ -37,7 +37,7 @@ struct Layout {
   [[nodiscard]] bool is_indexed() const {
     return std::ranges::any_of(lists, [](Scalar type) { return type != Scalar::none; });
   }
-  /// Reference number `c` in row-major order is scalar `c` from the array's start.
+  /// Cell number `c` in row-major order is scalar `c` from the array's start.
   [[nodiscard]] bool is_contiguous() const { return storage <= Storage::shifted && !is_indexed(); }
 
   bool operator==(const Layout&) const = default;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include <string>
 #include "fetchop/expr/type.hpp"
 
 namespace fetchop {
@@ -47,6 +48,12 @@ struct CompileOptions {
   bool reproducible = false;
   /// Only the tickets of `reproducible`: old values of a counter that all items share go by index.
   bool ordered_tickets = false;
+  /// Decides a part of the schedule, such as "counts=private, next=tickets, no-runs". Unlike with
+  /// `strategy`, a launch for which this is not legal is refused.
+  std::string schedule{};
+
+  /// Whether each atomic is one device atomic, and each item one work-item.
+  [[nodiscard]] bool runs_as_written() const { return strategy == Strategy::direct; }
 
   bool operator==(const CompileOptions&) const = default;
 };

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "fetchop/codegen/machine_model.hpp"
 #include "fetchop/expr/atomic_operations.hpp"
 
 namespace fetchop {
@@ -60,6 +61,8 @@ struct Target {
   bool cuts_loops_short = false;
   /// The driver computes a float that a loop keeps adding to as `start + trips * step`.
   bool multiplies_out_sums = false;
+
+  MachineModel model{};
 
   static Target preset(Architecture architecture);
   static Target cpu() { return preset(Architecture::cpu); }

@@ -15,17 +15,24 @@ class Rewriter {
   using Rule = std::function<std::optional<Id>(Id old)>;
 
   explicit Rewriter(const KernelData& source);
+  /// Copies into a kernel that is being built, whose symbols have the same ids unless they are
+  /// bound.
+  Rewriter(const KernelData& source, IrBuilder& target);
 
   [[nodiscard]] const KernelData& source() const { return source_; }
-  IrBuilder& ir() { return ir_; }
+  IrBuilder& ir() { return own_ir_ ? *own_ir_ : *target_; }
 
   /// What stands for an old node now.
   Id operator[](Id old) const { return images_[old]; }
   void bind(Id old, Id image) { images_[old] = image; }
+  void bind(SymbolId old, SymbolId image) { symbol_images_[old] = image; }
+
+  /// Gives the nodes that are added next the source position of an old one.
+  void move_to(Id old);
 
   /// The old node with new operands, not yet added.
   [[nodiscard]] Node translated(Id old) const;
-  Id copy(Id old) { return ir_.append(translated(old)); }
+  Id copy(Id old) { return ir().append(translated(old)); }
 
   /// Rewrites a stretch of nodes; the same stretch may be replayed many times.
   void replay(Keys<Id> nodes, const Rule& rule = {});
@@ -36,8 +43,11 @@ class Rewriter {
 
  private:
   const KernelData& source_;
-  IrBuilder ir_;
+  /// Empty if the target is the caller's.
+  std::optional<IrBuilder> own_ir_;
+  IrBuilder* target_ = nullptr;
   PerNode<Id> images_;
+  PerSymbol<SymbolId> symbol_images_;
 };
 
 }  // namespace fetchop

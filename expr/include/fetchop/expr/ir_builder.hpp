@@ -64,6 +64,8 @@ class IrBuilder {
   Id convert(Scalar to, Id value);
   Id bitcast(Scalar to, Id value);
   Id row_length(SymbolId array, Id row);
+  /// One operand that stands for all components; of just one, that component itself.
+  Id tuple(std::span<const Id> components);
   /// Shows `name` for the node in printed text, unless it has one already.
   Id name(Id id, std::string_view name);
 
@@ -135,7 +137,7 @@ class IrBuilder {
   const Node& use(Id value);
   void expect(Id value, Scalar type, std::string_view what);
   Id index(Id value);
-  Id tuple(std::span<const Id> components);
+
   Id size(Id value, std::string_view what);
   Id host_cap(Id bound);
   const Symbol& accessed(Id address);

@@ -40,21 +40,29 @@ inline constexpr std::array<std::string_view, 6> collective_names{"first", "all"
 enum class Hint : u8 {
   none,
   unroll,          ///< a loop of few, constant trips
-  vectorise,       ///< a loop that must not be unrolled before the compiler has vectorised it
+  no_unroll,       ///< a loop that must stay one, to be vectorised or to keep the code small
   catches_faults,  ///< a block that a faulting lane leaves, in place of the kernel
   uninitialised,   ///< an array that is written before it is read
+  // What the loops and blocks that passes make are for. Later passes find them by these.
+  items,     ///< a CPU core's loop over neighbouring items
+  strips,    ///< the loop over strips of those, which stay in cache
+  blocks,    ///< the loop over blocks of a constant number of items
+  places,    ///< the loop over the items of one block
+  one_item,  ///< the block in which a GPU's lane runs one item, after which the lanes meet
 };
 
 /// How lowered text spells each `Hint`, in the same order.
 inline constexpr auto hint_names = std::to_array<std::string_view>(
-    {"none", "unroll", "vectorise", "catches_faults", "uninitialised"});
+    {"none", "unroll", "no_unroll", "catches_faults", "uninitialised", "items", "strips", "blocks",
+     "places", "one_item"});
 
 /// One step of a kernel. All values are scalars: the builder splits vectors and matrices.
 struct Node {
   Op op = Op::erased;
   Scalar type = Scalar::none;
   u8 detail = 0;
-  /// Known not to overflow, so C's own arithmetic gives the right value.
+  /// Known not to overflow, so C's own arithmetic gives the right value. On an atomic, it says
+  /// that no other work-item touches the cell meanwhile.
   bool exact = false;
   std::array<Id, max_operands> slots{Id::none, Id::none, Id::none, Id::none, Id::none, Id::none};
   SymbolId symbol = SymbolId::none;

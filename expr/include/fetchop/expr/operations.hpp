@@ -210,7 +210,7 @@ enum class Op : u8 {
   check,     ///< [condition, index, extent, item?, site?] a fault unless the condition holds
   report,    ///< [record, index, extent, item, site] notes a fault
   item,      ///< [number?] the row-major number of the item whose code follows, for its faults
-  summed,    ///< [address, cell number] an operand of the sum into `symbol` was just added here
+
   touch,     ///< [address] only the checks of an access
   prefetch,  ///< [address], which may lie outside the array
 
@@ -235,6 +235,9 @@ enum class Op : u8 {
 };
 
 inline constexpr u8 in_buffer = 1;
+/// The `detail` of an address [cell number] that stands for the updates which that cell has had so
+/// far, before a pass has decided where they are kept.
+inline constexpr u8 holds_partial = 2;
 inline constexpr u8 meant_race = 1;
 
 /// How the types of an operation's operands and result relate. T is the first operand's type.

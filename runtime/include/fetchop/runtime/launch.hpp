@@ -61,6 +61,8 @@ struct LaunchOptions {
   std::optional<Target> target{};
   /// The launch starts after these. An `Event` converts, and must live until the call returns.
   std::vector<cl_event> wait_for{};
+  /// As in `CompileOptions`. `Queue::schedules` lists the legal ones.
+  std::string schedule{};
 };
 
 /// The end of a launch.
@@ -80,7 +82,7 @@ class Event {
   /// callbacks share one thread, so it should not block, and it must not throw.
   void on_completion(std::function<void(std::exception_ptr)> callback) const;
 
-  /// Waits, and gives the device's time from the start of the launch's first stage to the end of
+  /// Waits, and gives the device's time from the start of the launch's first step to the end of
   /// its last. The queue must have been made with `Profiling::on`, or OpenCL's flag for it.
   [[nodiscard]] double milliseconds() const;
 

@@ -179,6 +179,11 @@ class Queue {
   std::string explain(const Kernel& kernel, const std::vector<Argument>& arguments,
                       const LaunchOptions& options = {});
 
+  /// The schedules that are legal for that launch, as `LaunchOptions::schedule` takes them. The
+  /// first is the one that it would use.
+  std::vector<std::string> schedules(const Kernel& kernel, const std::vector<Argument>& arguments,
+                                     const LaunchOptions& options = {});
+
   // The same for all steps of a program of source kernels, whose temporaries come from the queue's
   // pool. No step runs if any is refused. A fault names `where` if its check has no line of its
   // own.

@@ -22,13 +22,18 @@ struct Request {
   std::vector<std::string> save;
   std::vector<std::string> layouts;
   std::vector<std::string> seeds;
+  std::vector<std::string> knobs;
   std::string kernel;
   std::string device;
   std::string target;
   std::string strategy;
+  std::string schedule;
   bool unchecked = false;
   bool reproducible = false;
   bool ir = false;
+  bool passes = false;
+  bool schedules = false;
+  bool model = false;
   bool adjoint = false;
   int repeat = 0;
 };
