@@ -112,6 +112,24 @@ TEST_P(RealDriverAccuracy, HoldsForRowsForOneOwnerAndWithoutF64) {
   EXPECT_THAT(reals(owned), testing::Each(is_sum_of(0.1F, items)));
 }
 
+TEST_P(RealDriverAccuracy, HoldsWhereLoopsMakeTheUpdates) {
+  const Kernel long_loop = parse_kernel(
+      over_n("in keys: i32[t], extent n, out s: f32[m]", "for j in 0..t { s[keys[j]] += 0.1; }"));
+  for (const auto [items, trips, cells] :
+       {std::array<i64, 3>{20'000, 500, 20'000}, {1, 500'000, 4}}) {
+    const auto sums = queue.allocate<f32>(cells);
+    run(long_loop, queue.allocate<i32>(trips), named("n", items), sums);
+    EXPECT_THAT(reals(sums)[0], is_sum_of(0.1F, items * trips)) << items;
+  }
+
+  // Only the first quarter of an item's updates go to the two hot cells.
+  const auto sums = queue.allocate<f32>(20'000);
+  run(over_n("extent n, out s: f32[m]", R"(for a in 0..64 { for b in 0..64 {
+        if m > b { s[a < 16 ? b % 2 : a * 64 + b] += 0.1; } } })"),
+      named("n", 10'000), sums);
+  EXPECT_THAT(reals(sums.slice(0, 0, 2)), testing::Each(is_sum_of(0.1F, 10'000 * 512)));
+}
+
 TEST_P(RealDriverAccuracy, HoldsInOperators) {
   using namespace operators;
   constexpr i64 items = 100'000'000;

@@ -115,7 +115,7 @@ TEST_F(RealDriverOwnership, ThreadsOnOneQueueGetTheirOwnFaults) {
         const std::string message = fault_in(queue, count_one(is_bad ? 10 + thread : 1).second);
         const std::string expected =
             is_bad ? "index " + std::to_string(10 + thread) : std::string{no_fault};
-        mistaken += message.find(expected) == std::string::npos ? 1 : 0;
+        mistaken += !message.contains(expected) ? 1 : 0;
         if (is_bad) queue.clear_fault();
       }
     });

@@ -25,9 +25,8 @@ constexpr auto known_drivers = std::to_array<ProbedPaths>({
 TEST(Probes, FindThePathsThatEachDriverIsKnownToHave) {
   const Device device = Device::best();
   const std::string driver = device.platform() + ": " + device.driver();
-  const auto* const known = std::ranges::find_if(known_drivers, [&](const ProbedPaths& paths) {
-    return driver.find(paths.driver) != std::string::npos;
-  });
+  const auto* const known = std::ranges::find_if(
+      known_drivers, [&](const ProbedPaths& paths) { return driver.contains(paths.driver); });
   if (known == known_drivers.end()) GTEST_SKIP() << "there is no row for " << driver;
   const Target& target = device.target(Architecture::intel);
   EXPECT_EQ(target.subgroups, known->subgroups);

@@ -16,7 +16,7 @@ long peak_kibibytes() {
 
 TEST(RealDriverSoak, MixedLaunchesHoldMemoryFlat) {
   const char* const asked = std::getenv("FETCHOP_SOAK");
-  const long launches = asked != nullptr ? std::atol(asked) : 20'000;
+  const long launches = asked != nullptr ? std::stol(asked) : 20'000;
   const std::string text =
       over_n("in keys: i32[n], in x: f32[n], inout sums: f32[m]", "sums[keys[i]] += x[i];");
   const Kernel sum = parse_kernel(text);

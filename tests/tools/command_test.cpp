@@ -116,6 +116,7 @@ TEST_F(Command, AWrongCommandLineExitsWith2) {
       {"fetchop dump tally.fop --target abacus", "abacus"},
       {"fetchop dump tally.fop --layout sums=round", "'round' is not a layout"},
       {"fetchop dump two.fop", "has several kernels; choose one of a, b with --kernel"},
+      {"fetchop dump tally.fop --set block_items=3", "must be a power of two from 1 to 256"},
       {tally + "keys", "expected name=VALUE"},
       {tally + "keyz=[1]", "did you mean 'keys'?"},
       {tally + "keys=0,1,2", "a list needs brackets, as in 'keys=[0,1,2]'"},
@@ -148,6 +149,23 @@ TEST_F(Command, DumpAndExplainNeedNoDevice) {
               HasSubstr("edges_buckets"));
   EXPECT_THAT(shell(without_drivers + "explain degrees.fop m=103689 nodes=8298").out,
               HasSubstr("degrees.fop:6: atomic_add: private copies"));
+}
+
+TEST_F(Command, TakesSchedulesAndKnobs) {
+  const std::string run = tally + "keys=[0,2,2] --schedule ";
+  const Outcome forced = shell(run + "'sums=partitioned, largest=private' --set page_entries=2");
+  EXPECT_EQ(forced.status, 0) << forced.err;
+  EXPECT_EQ(forced.out, shell(tally + "keys=[0,2,2]").out);
+  EXPECT_THAT(shell(run + "count=private").err, HasSubstr("but an old value is used"));
+
+  const std::string show = " fetchop explain tally.fop --device Portable --model";
+  EXPECT_THAT(shell("FETCHOP_MODEL='min_run=3, batch_items=2'" + show + " --set min_run=5").out,
+              AllOf(HasSubstr("\nmin_run = 5\n"), HasSubstr("\nbatch_items = 2\n")));
+  EXPECT_THAT(shell("FETCHOP_MODEL=speed=11" + show).err,
+              HasSubstr("FETCHOP_MODEL: the machine model has no knob 'speed'"));
+  EXPECT_THAT(
+      shell("fetchop dump degrees.fop --passes").out,
+      AllOf(HasSubstr("// After privatize_in_tiles\n"), Not(HasSubstr("// After partition"))));
 }
 
 TEST_F(Command, DevicesListsTheAtomics) {
