@@ -60,6 +60,19 @@ TEST_F(Graphs, DropDeadNodesAndFuseAllButAScattersReader) {
   EXPECT_EQ(op.port("y").access, Access::write);
 }
 
+TEST(Fusion, StopsWhereOneOperatorWouldRuleOutAnothersStrategy) {
+  // On a GPU the large array is updated a part at a time, which runs the items once for each part.
+  const auto kernels_with = [](std::string_view body) {
+    Graph g{"both"};
+    const Wire keys = g.in<i32>("keys", {"n"});
+    g.output("counts", g.apply(bincount(), {keys, named("bins", 10'000)}));
+    g.output("other", g.apply(from_text("in k: i32[n], out a: i32[4]", body), {keys}));
+    return g.finish().kernels().size();
+  };
+  EXPECT_EQ(kernels_with("a[k[i] & 3] += 1;"), 1);
+  EXPECT_EQ(kernels_with("atomic_xchg(&a[k[i] & 3], 1);"), 2);
+}
+
 TEST_F(Graphs, ReplayFromManyThreadsWithoutAllocating) {
   const Operator op = chain();
   const auto keys = queue.upload({0, 1, 1});

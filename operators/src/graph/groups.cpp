@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <set>
 
+#include "fetchop/compiler/generator.hpp"
 #include "fusion.hpp"
 
 namespace fetchop::detail {
 namespace {
 
-/// The least that OpenCL allows a kernel's arguments, less those that every stage has.
+/// The least that OpenCL allows a kernel's arguments, less those that every step has.
 constexpr std::size_t max_argument_bytes = 1024 - 96;
-/// Larger kernels take long to compile, and gain little.
-constexpr std::size_t max_fused_nodes = 2000;
 
 std::vector<const GraphNode*> live_nodes(const GraphState& graph) {
   std::set<SymbolId> needed = graph.visible_arrays();
@@ -63,7 +62,43 @@ bool stays_small(const GraphState& graph, const Group& group) {
                   ? static_cast<std::size_t>(std::ranges::count_if(scalars, is_passed))
                   : graph.ir->kernel().slots);
   for (const auto& [array, size] : bytes) total += size;
-  return total <= max_argument_bytes && nodes <= max_fused_nodes;
+  return total <= max_argument_bytes && std::cmp_less_equal(nodes, MachineModel{}.max_fused_nodes);
+}
+
+/// Whether the last node and the others are expected to cost no more together than apart. One of
+/// them may rule out the other's best strategy. A graph does not know its device or its sizes yet,
+/// so this must hold on a CPU and on a GPU, for the sizes that `generate` assumes.
+bool pays_to_fuse(const GraphState& graph, const Group& group) {
+  const auto scatters = [](const GraphNode* node) {
+    return std::ranges::any_of(node->uses, [](const auto& use) {
+      return use.second.writes && !use.second.is_elementwise;
+    });
+  };
+  if (std::ranges::none_of(group, scatters)) return true;
+
+  const auto step_of = [&](const Group& nodes) {
+    return fuse_group(graph, nodes, "trial", [](SymbolId /*array*/) { return true; });
+  };
+  const Program::Step together = step_of(group);
+  const std::array apart{step_of({group.begin(), group.end() - 1}), step_of({group.back()})};
+  // All three have the graph's scalars, in the same slots.
+  const std::vector<Constant> scalars = assumed_arguments(*together.kernel).scalars;
+  const auto is_cheaper_on = [&](const Target& target) {
+    const auto cost = [&](const Program::Step& step) {
+      LaunchArguments arguments = assumed_arguments(*step.kernel);
+      arguments.scalars = scalars;
+      return Generator{
+          step.kernel, target, {.ordered_tickets = step.ordering == Ordering::by_index}}
+          .cost(arguments);
+    };
+    return cost(together) <= cost(apart[0]) + cost(apart[1]);
+  };
+  try {
+    return is_cheaper_on(Target::cpu()) && is_cheaper_on(Target::gpu());
+  } catch (const Error&) {
+    // The assumed sizes do not suit these kernels, so nothing speaks against saving a pass.
+    return true;
+  }
 }
 
 bool can_join(const GraphState& graph, Group group, const GraphNode& node) {
@@ -87,7 +122,7 @@ bool can_join(const GraphState& graph, Group group, const GraphNode& node) {
       }
     }
   }
-  return stays_small(graph, group);
+  return stays_small(graph, group) && pays_to_fuse(graph, group);
 }
 
 }  // namespace
