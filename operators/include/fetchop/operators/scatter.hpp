@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fetchop/operators/basic.hpp"
+#include "fetchop/operators/reductions.hpp"
 
 /// Operators that combine values by key. A key that is out of range is a fault.
 namespace fetchop::operators {
@@ -28,20 +28,71 @@ Operator index_add() {
   return Operator{k.finish()}.with({.indices = {"keys"}});
 }
 
-enum class Reduce : u8 { sum, product, mean, min, max, argmin, argmax };
+enum class Reduce : u8 {
+  sum,
+  product,
+  mean,
+  min,
+  max,
+  argmin,
+  argmax,
+  variance,
+  min_or_nan,
+  max_or_nan
+};
 
 namespace detail {
 
-template <class T, AtomicOp Combine, std::size_t Rank, class Key>
-Operator scatter() {
+/// `(in keys[n], in values[n], out result[bins])`, whose cells start as `empty`. `update` takes the
+/// address of a cell, a value, and the value's index.
+template <class T, class Cell, std::size_t Rank, class Key>
+Operator scatter_by(ComponentOf<Cell> empty, auto update) {
   Builder k{"scatter_reduce"};
   const auto keys = k.in<Key>("keys", {"n"});
   const auto values = Rows<Rank>::template in<T>(k, "values", "n");
-  const auto result = Rows<Rank>::template out<T>(k, "result", "bins", empty_value<T>(Combine));
+  const auto result = Rows<Rank>::template out<Cell>(k, "result", "bins", empty);
   Rows<Rank>::parallel(k, "n", [&](const Index& i, const auto&... j) {
-    AtomicOperation<Combine>{}(result.at(keys[i], j...), values(i, j...));
+    const auto cell = result.at(keys[i], j...);
+    update(cell, Value<T>{values(i, j...)}, i);
   });
   return Operator{k.finish()}.with({.indices = {"keys"}});
+}
+
+template <class T, AtomicOp Combine, std::size_t Rank, class Key>
+Operator scatter() {
+  return scatter_by<T, T, Rank, Key>(empty_value<T>(Combine),
+                                     [](const auto& cell, const Value<T>& value, const Index&) {
+                                       AtomicOperation<Combine>{}(cell, value);
+                                     });
+}
+
+template <class T, AtomicOp Extreme, std::size_t Rank, class Key>
+Operator scatter_extremes_or_nan() {
+  return scatter_by<T, T, Rank, Key>(
+      empty_value<T>(Extreme), [](const auto& cell, const Value<T>& value, const Index&) {
+        atomic_reduce(cell, extreme_or_nan<ComponentOf<T>, Extreme>(), value);
+      });
+}
+
+/// A `scatter_reduce` of several operators. `connect` takes the graph, the keys, the values and the
+/// number of bins, and returns the result.
+template <class T, std::size_t Rank, class Key>
+Operator scatter_graph(auto connect) {
+  Graph g{"scatter_reduce"};
+  const Wire keys = g.in<Key>("keys", {"n"});
+  const Wire values = Rows<Rank>::template in<T>(g, "values", "n");
+  g.output("result", connect(g, keys, values, named("bins", g.extent("bins"))));
+  return g.finish().with({.indices = {"keys"}});
+}
+
+/// One pass over the items, as `scatter_by` makes it, and then `result_of` each cell.
+template <class T, class Cell, std::size_t Rank, class Key>
+Operator scatter_and_map(ComponentOf<Cell> empty, auto update, auto result_of) {
+  return scatter_graph<T, Rank, Key>([&](Graph& g, const Wire& keys, const Wire& values,
+                                         const Feed& bins) {
+    const Wire cells = g.apply(scatter_by<T, Cell, Rank, Key>(empty, update), {keys, values, bins});
+    return g.apply(map<Cell, Rank>(result_of), {cells});
+  });
 }
 
 template <class T, std::size_t Rank>
@@ -58,52 +109,63 @@ Operator means() {
   return Operator{k.finish()};
 }
 
-/// The lowest index at which each bin's best value stands, or all ones.
-template <ScalarType T, std::size_t Rank, class Key>
-Operator first_winners() {
-  Builder k{"first_winners"};
-  const auto keys = k.in<Key>("keys", {"n"});
-  const auto values = Rows<Rank>::template in<T>(k, "values", "n");
-  const auto best = Rows<Rank>::template in<T>(k, "best", "bins");
-  const auto first = Rows<Rank>::template out<u32>(k, "first", "bins", ~u32{0});
-  Rows<Rank>::parallel(k, "n", [&](const Index& i, const auto&... j) {
-    const auto key = keys[i];
-    k.if_(values(i, j...) == best(key, j...),
-          [&] { atomic_min(first.at(key, j...), item_number(i)); });
-  });
-  return Operator{k.finish()};
+template <class T, std::size_t Rank, class Key>
+Operator scatter_means() {
+  return scatter_graph<T, Rank, Key>(
+      [](Graph& g, const Wire& keys, const Wire& values, const Feed& bins) {
+        const Wire sums = g.apply(scatter<Wide<T>, AtomicOp::add, Rank, Key>(),
+                                  {keys, converted<Wide<T>, T, Rank>(g, values), bins});
+        return g.apply(means<T, Rank>(), {sums, g.apply(bincount<Key>(), {keys, bins})});
+      });
+}
+
+template <class T, std::size_t Rank, class Key>
+Operator scatter_variances() {
+  static_assert(ScalarType<T> && is_float(scalar_of<T>), "a variance needs scalar floats");
+  const auto update = [](const auto& cell, const Value<T>& value, const Index&) {
+    atomic_reduce(cell, pooled_moments(), make<Moments>(1, cast<f64>(value), 0));
+  };
+  const auto variance = [](const Value<Moments>& bin) {
+    return cast<T>(bin.z() / max(bin.x(), 1));
+  };
+  return scatter_and_map<T, Moments, Rank, Key>(0, update, variance);
+}
+
+template <ScalarType T, AtomicOp Extreme, std::size_t Rank, class Key>
+Operator scatter_winners() {
+  const auto update = [](const auto& cell, const Value<T>& value, const Index& i) {
+    if constexpr (ScalarType<Candidate<T>>) {
+      atomic_min(cell, candidate<Extreme>(value, i));
+    } else {
+      atomic_reduce(cell, least_pair(), candidate<Extreme>(value, i));
+    }
+  };
+  return scatter_and_map<T, Candidate<T>, Rank, Key>(no_candidate, update, index_of<T>);
 }
 
 }  // namespace detail
 
-/// `(in keys[n], in values[n], out result[bins])`. An empty bin gets 0 for `sum` and `mean`, 1 for
-/// `product`, and the type's extreme for `min` and `max`. `argmin` and `argmax` give the lowest
-/// index of the best value as an `i64`, or -1. NaN never wins.
+/// `(in keys[n], in values[n], out result[bins])`. An empty bin gets 0 for `sum`, `mean` and
+/// `variance`, 1 for `product`, and the type's extreme for the minima and maxima. `argmin` and
+/// `argmax` give the lowest index of the best value as an `i64`, or -1. NaN never wins, except in
+/// `min_or_nan` and `max_or_nan`. `variance` divides by the count, and needs `f64` on the device.
 template <ElementType T, Reduce How = Reduce::sum, std::size_t Rank = 1, std::integral Key = i32>
 Operator scatter_reduce() {
-  constexpr AtomicOp combine = How == Reduce::product                        ? AtomicOp::mul
-                               : How == Reduce::min || How == Reduce::argmin ? AtomicOp::min
-                               : How == Reduce::max || How == Reduce::argmax ? AtomicOp::max
-                                                                             : AtomicOp::add;
-  if constexpr (How != Reduce::mean && How < Reduce::argmin) {
-    return detail::scatter<T, combine, Rank, Key>();
+  constexpr AtomicOp combine =
+      How == Reduce::product                                                     ? AtomicOp::mul
+      : How == Reduce::min || How == Reduce::argmin || How == Reduce::min_or_nan ? AtomicOp::min
+      : How == Reduce::max || How == Reduce::argmax || How == Reduce::max_or_nan ? AtomicOp::max
+                                                                                 : AtomicOp::add;
+  if constexpr (How == Reduce::mean) {
+    return detail::scatter_means<T, Rank, Key>();
+  } else if constexpr (How == Reduce::variance) {
+    return detail::scatter_variances<T, Rank, Key>();
+  } else if constexpr (How == Reduce::argmin || How == Reduce::argmax) {
+    return detail::scatter_winners<T, combine, Rank, Key>();
+  } else if constexpr (How == Reduce::min_or_nan || How == Reduce::max_or_nan) {
+    return detail::scatter_extremes_or_nan<T, combine, Rank, Key>();
   } else {
-    Graph g{"scatter_reduce"};
-    const Wire keys = g.in<Key>("keys", {"n"});
-    const Wire values = detail::Rows<Rank>::template in<T>(g, "values", "n");
-    const Feed bins = named("bins", g.extent("bins"));
-    using Combined = std::conditional_t<How == Reduce::mean, detail::Wide<T>, T>;
-    const Wire combined = g.apply(detail::scatter<Combined, combine, Rank, Key>(),
-                                  {keys, detail::converted<Combined, T, Rank>(g, values), bins});
-    if constexpr (How == Reduce::mean) {
-      const Wire counts = g.apply(bincount<Key>(), {keys, bins});
-      g.output("result", g.apply(detail::means<T, Rank>(), {combined, counts}));
-    } else {
-      const Wire first = g.apply(detail::first_winners<T, Rank, Key>(), {keys, values, combined});
-      const auto with_sign = [](const Value<u32>& index) { return cast<i64>(cast<i32>(index)); };
-      g.output("result", g.apply(map<u32, Rank>(with_sign), {first}));
-    }
-    return g.finish().with({.indices = {"keys"}});
+    return detail::scatter<T, combine, Rank, Key>();
   }
 }
 
