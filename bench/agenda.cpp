@@ -30,7 +30,8 @@ constexpr auto telling_rows = std::to_array<std::string_view>({
 
 std::vector<Entry> all_workloads(const std::string& key_file) {
   std::vector<Entry> entries = by_key_workloads(key_file);
-  for (const auto more : {other_workloads, gradient_workloads})
+  for (const auto more :
+       {other_workloads, reduction_workloads, spelling_workloads, gradient_workloads})
     std::ranges::move(more(), std::back_inserter(entries));
   std::ranges::move(operator_workloads(entries), std::back_inserter(entries));
   return entries;
@@ -51,9 +52,7 @@ std::vector<Entry> take_telling(std::vector<Entry>& entries) {
 }  // namespace
 
 std::vector<Job> agenda(const Selection& selection) {
-  const auto is_selected = [&](std::string_view name) {
-    return name.find(selection.only) != std::string_view::npos;
-  };
+  const auto is_selected = [&](std::string_view name) { return name.contains(selection.only); };
   std::vector<Job> jobs;
   const auto add = [&](const std::vector<Entry>& entries) {
     for (const i64 items : selection.sizes) {
@@ -66,6 +65,8 @@ std::vector<Job> agenda(const Selection& selection) {
   add(selection.telling_first ? take_telling(entries) : std::exchange(entries, {}));
   if (selection.only.empty() || selection.only == "overheads") jobs.emplace_back(Overheads{});
   add(entries);
+  if (selection.only.empty() || selection.only == name_of(RandomGraphs{}))
+    jobs.emplace_back(RandomGraphs{});
   for (const int loads : {250, 500, 1000}) {
     if (is_selected(name_of(CompileRow{loads}))) jobs.emplace_back(CompileRow{loads});
   }
@@ -79,7 +80,7 @@ std::string name_of(const Job& job) {
     return fmt::format("{}, {} items", row->entry.name, row->items);
   if (const auto* const row = std::get_if<CompileRow>(&job))
     return fmt::format("{} checked loads", row->loads);
-  return "overheads";
+  return std::holds_alternative<Overheads>(job) ? "overheads" : "random graphs";
 }
 
 }  // namespace fetchop::bench

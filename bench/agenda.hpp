@@ -11,11 +11,12 @@ struct WorkloadRow {
   i64 items;
 };
 struct Overheads {};
+struct RandomGraphs {};
 struct CompileRow {
   int loads;
 };
 /// What is measured in one go.
-using Job = std::variant<WorkloadRow, Overheads, CompileRow>;
+using Job = std::variant<WorkloadRow, Overheads, RandomGraphs, CompileRow>;
 
 struct Selection {
   std::vector<i64> sizes;

@@ -137,11 +137,6 @@ AnyArray in_layout(std::string_view layout, Queue& queue, const AnyArray& dense)
   return view.indexed(queue.upload(list));
 }
 
-std::string size_name(i64 cells) {
-  return cells < 1 << 16 ? std::to_string(cells)
-                         : fmt::format("2^{}", std::countr_zero(static_cast<u64>(cells)));
-}
-
 }  // namespace
 
 std::vector<Entry> by_key_workloads(const std::string& key_file) {

@@ -1,5 +1,7 @@
 #include "data.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -48,6 +50,11 @@ std::vector<f32> make_weights(i64 items) {
 }
 
 std::vector<f32> make_fractions(i64 items) { return drawn<f32>(items, 5, fraction); }
+
+std::string size_name(i64 cells) {
+  return cells < 1 << 16 ? std::to_string(cells)
+                         : fmt::format("2^{}", std::countr_zero(static_cast<u64>(cells)));
+}
 
 std::vector<double> numbers_of(const HostArray& array) {
   return with_host_type(array.type, [&]<class T>(T) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,5 +14,8 @@ std::vector<i32> make_keys(std::string_view spread, i64 items, i64 cells);
 std::vector<f32> make_weights(i64 items);
 /// Uniform in [0, 1).
 std::vector<f32> make_fractions(i64 items);
+
+/// A number of cells as the names of rows spell it: `4096`, `2^20`.
+std::string size_name(i64 cells);
 
 }  // namespace fetchop::bench

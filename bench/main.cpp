@@ -137,6 +137,8 @@ class Benchmark {
       fmt::print("| {} | {} |\n", name_of(job), name_of(std::get<Mishap>(lost->second)));
     } else if (compile != nullptr) {
       measure_compile_time(device_, compile->loads);
+    } else if (std::holds_alternative<RandomGraphs>(job)) {
+      measure_random_graphs(device_);
     } else {
       measure_overheads(device_);
     }
@@ -159,7 +161,8 @@ int run(int argc, char** argv) {
   app.add_option("--items", selection.sizes, "The sizes to run; 2^24 by default")
       ->check(CLI::Range(fewest_items, i64{1} << 28));
   app.add_option("--only", selection.only,
-                 "Only the rows with this text in their name; or 'overheads'; or 'checked loads' "
+                 "Only the rows with this text in their name; or 'overheads'; or 'random graphs'; "
+                 "or 'checked loads' "
                  "for the driver's compile times");
   app.add_option("--device", settings.device, "The device, by number or part of its name");
   app.add_option("--keys", selection.keys, "A .npy file of i32 keys, repeated to the size")

@@ -34,7 +34,7 @@ Run by_hand(compute::command_queue queue, const Workload& workload,
   const compute::program& program = program_for(queue.get_context(), bytes_of(first.type().scalar));
   const std::string name = workload.family + (is_local ? "_local" : "_global");
   const std::size_t tile_bytes = static_cast<std::size_t>(first.size()) * first.type().bytes();
-  if (program.get_info<std::string>(CL_PROGRAM_KERNEL_NAMES).find(name) == std::string::npos ||
+  if (!program.get_info<std::string>(CL_PROGRAM_KERNEL_NAMES).contains(name) ||
       (is_local && tile_bytes + 64 > queue.get_device().local_memory_size()))
     return {};
 

@@ -90,6 +90,27 @@ Workload sparse_groups(i64 items, i64 distinct) {
       });
 }
 
+template <class T>
+Workload first_maxima(i64 items, i64 bins) {
+  const std::vector<i32> keys = make_keys("uniform", items, bins);
+  const std::vector<f32> fractions = make_fractions(items);
+  const std::vector<T> values{fractions.begin(), fractions.end()};
+  std::vector<double> expected(static_cast<std::size_t>(bins), -1);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    double& winner = expected[static_cast<std::size_t>(keys[i])];
+    if (winner < 0 || values[i] > values[static_cast<std::size_t>(winner)])
+      winner = static_cast<double>(i);
+  }
+  return through({.kernel = fmt::format("kernel arrays(in keys: i32[n], in values: {}[n], out "
+                                        "result: i64[m]) {{ parallel i < n {{}} }}",
+                                        name_of(scalar_of<T>)),
+                  .items = items,
+                  .inputs = {host_array(keys), host_array(values)},
+                  .outputs = {{Scalar::i64, {bins}}},
+                  .is_right = close_to({expected})},
+                 scatter_reduce<T, Reduce::argmax>());
+}
+
 Operator push() {
   Graph g{"push"};
   const Wire sources = g.in<i32>("sources", {"n"});
@@ -141,6 +162,15 @@ std::vector<Entry> operator_workloads(const std::vector<Entry>& suite) {
       });
   add("gather + scatter_reduce", "PageRank push, 2^20 nodes", push());
   add("map + map + scatter_reduce", "sum f32, 4096 cells, uniform", map_map_scatter(true));
+  const auto add_argmax = [&]<class T>(T, std::initializer_list<i64> sizes) {
+    for (const i64 bins : sizes) {
+      entries.push_back(
+          {fmt::format("operator argmax, {}, {} cells", name_of(scalar_of<T>), size_name(bins)),
+           [=](i64 items) { return first_maxima<T>(items, bins); }});
+    }
+  };
+  add_argmax(f32{}, {1, 4096, 1 << 20});
+  add_argmax(f64{}, {4096});
   entries.insert(
       entries.end(),
       {{"operator histogram, 256 bins", [](i64 items) { return even_histogram(items, 256); }},

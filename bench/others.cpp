@@ -49,10 +49,8 @@ Workload single_statistics(i64 items) {
       .goal = few_cells};
 }
 
-/// Keeps the values below 1.
-Workload compaction(i64 items, int percent) {
-  std::vector<f32> values = make_fractions(items);
-  for (f32& value : values) value *= 100.0F / static_cast<f32>(percent);
+/// Accepts results that end in the count and the list of the values below `limit`, in any order.
+std::function<bool(Results&)> keeps_below(f32 limit, const std::vector<f32>& values) {
   // Sums of bits tell two multisets apart well enough, and need no sort.
   const auto fingerprint = [](auto first, auto last) {
     return std::accumulate(first, last, u64{0}, [](u64 sum, double value) {
@@ -60,19 +58,26 @@ Workload compaction(i64 items, int percent) {
     });
   };
   std::vector<f32> kept;
-  std::ranges::copy_if(values, std::back_inserter(kept), [](f32 value) { return value < 1; });
+  std::ranges::copy_if(values, std::back_inserter(kept), [=](f32 value) { return value < limit; });
+  return [fingerprint, count = std::ssize(kept),
+          wanted = fingerprint(kept.begin(), kept.end())](Results& results) {
+    const std::vector<double>& list = results.back();
+    return results[results.size() - 2][0] == static_cast<double>(count) &&
+           fingerprint(list.begin(), list.begin() + count) == wanted;
+  };
+}
+
+/// Keeps the values below 1.
+Workload compaction(i64 items, int percent) {
+  std::vector<f32> values = make_fractions(items);
+  for (f32& value : values) value *= 100.0F / static_cast<f32>(percent);
   return {.family = "compact",
           .kernel = R"(kernel compact(in values: f32[n], out count: u32[1], inout kept: f32[n]) {
             parallel i < n { let v = values[i]; if v < 1.0 { kept[atomic_inc(&count[0])] = v; } } })",
           .items = items,
           .inputs = {host_array(values)},
           .outputs = {{Scalar::u32, {1}}, {Scalar::f32, {items}}},
-          .is_right =
-              [fingerprint, count = std::ssize(kept),
-               wanted = fingerprint(kept.begin(), kept.end())](Results& results) {
-                return results[0][0] == static_cast<double>(count) &&
-                       fingerprint(results[1].begin(), results[1].begin() + count) == wanted;
-              },
+          .is_right = keeps_below(1, values),
           .goal = few_cells,
           .touched_share = percent / 100.0};
 }
@@ -230,7 +235,80 @@ Workload no_contention(i64 items) {
       .is_right = close_to({expected})};
 }
 
+struct Parts {
+  bool sum = false;
+  bool keep = false;
+};
+
+/// A sum by key and a compaction of 1% in one kernel, or either of them alone on the same data.
+Workload sum_and_keep(i64 items, i64 bins, std::string_view spread, Parts parts) {
+  const std::vector<i32> keys = make_keys(spread, items, bins);
+  const std::vector<f32> values = make_fractions(items);
+  std::vector<double> sums(at(bins));
+  for (std::size_t i = 0; i < keys.size(); ++i) sums[at(keys[i])] += values[i];
+  Workload workload{
+      .kernel = fmt::format(
+          "kernel sum_and_keep({}in x: f32[n]{}{}) {{ parallel i < n {{ {} {} }} }}",
+          parts.sum ? "in keys: i32[n], " : "", parts.sum ? ", out sums: f32[bins]" : "",
+          parts.keep ? ", out count: u32[1], inout kept: f32[n]" : "",
+          parts.sum ? "sums[keys[i]] += x[i];" : "",
+          parts.keep ? "if x[i] < 0.01 { kept[atomic_inc(&count[0])] = x[i]; }" : ""),
+      .items = items,
+      .is_right =
+          [=, has_sums = close_to({sums}, 1e-3),
+           has_list = keeps_below(0.01F, values)](Results& results) {
+            Results first{results.front()};
+            return (!parts.sum || has_sums(first)) && (!parts.keep || has_list(results));
+          },
+      .touched_share = 0.01};
+  if (parts.sum) {
+    workload.inputs = {host_array(keys)};
+    workload.outputs = {{Scalar::f32, {bins}}};
+  }
+  workload.inputs.push_back(host_array(values));
+  if (parts.keep)
+    workload.outputs.insert(workload.outputs.end(), {{Scalar::u32, {1}}, {Scalar::f32, {items}}});
+  return workload;
+}
+
+/// The statements in `square` multiply `p`, which starts as 1, by `x[i]` twice.
+Workload sum_of_squares(i64 items, std::string_view spread, std::string_view square) {
+  constexpr i64 bins = 4096;
+  const std::vector<i32> keys = make_keys(spread, items, bins);
+  const std::vector<f32> values = make_weights(items);
+  std::vector<double> expected(bins);
+  for (std::size_t i = 0; i < keys.size(); ++i) expected[at(keys[i])] += values[i] * values[i];
+  return {
+      .kernel = fmt::format("kernel squares(in keys: i32[n], in x: f32[n], out sums: f32[m]) {{ "
+                            "parallel i < n {{ var p: f32 = 1; {} sums[keys[i]] += p; }} }}",
+                            square),
+      .items = items,
+      .inputs = {host_array(keys), host_array(values)},
+      .outputs = {{Scalar::f32, {bins}}},
+      .is_right = close_to({expected})};
+}
+
 }  // namespace
+
+std::vector<Entry> spelling_workloads() {
+  std::vector<Entry> entries;
+  for (const std::string_view spread : {"uniform", "sorted"}) {
+    const auto add_parts = [&](std::string_view title, Parts parts) {
+      entries.push_back({fmt::format("sum and keep, {}: {}", spread, title),
+                         [=](i64 items) { return sum_and_keep(items, 4096, spread, parts); }});
+    };
+    add_parts("one kernel", {.sum = true, .keep = true});
+    add_parts("the sum alone", {.sum = true});
+    add_parts("the compaction alone", {.keep = true});
+    const auto add_squares = [&](std::string_view title, std::string_view square) {
+      entries.push_back({fmt::format("sum of squares, {}: {}", spread, title),
+                         [=](i64 items) { return sum_of_squares(items, spread, square); }});
+    };
+    add_squares("a two-trip for", "for j in 0..2 { p *= x[i]; }");
+    add_squares("written out", "p *= x[i]; p *= x[i];");
+  }
+  return entries;
+}
 
 std::vector<Entry> other_workloads() {
   std::vector<Entry> entries{{"one cell: sum f32", single_sum},

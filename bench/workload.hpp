@@ -61,6 +61,10 @@ struct Entry {
 /// `key_file` is a `.npy` of `i32` keys, or empty.
 std::vector<Entry> by_key_workloads(const std::string& key_file);
 std::vector<Entry> other_workloads();
+/// Reductions of the user's own, each after the built-in one that does the like on the same data.
+std::vector<Entry> reduction_workloads();
+/// Kernels that should cost the same as the other spellings that follow them.
+std::vector<Entry> spelling_workloads();
 std::vector<Entry> gradient_workloads();
 
 /// Most are workloads of `suite`, run through an operator.
@@ -71,6 +75,8 @@ Operator map_map_scatter(bool fuse);
 void measure_engines(const Device& device);
 /// Launch cost, generation time and the disk cache.
 void measure_overheads(const Device& device);
+/// A table of graphs, each fused and unfused.
+void measure_random_graphs(const Device& device);
 /// The cold first launch of a kernel with this many checked loads, as a row under that heading.
 void print_compile_heading();
 void measure_compile_time(const Device& device, int loads);
