@@ -17,7 +17,7 @@ usage: ./do COMMAND
   format          format the sources in place
   bundle          pack the tool and the benchmark for a GPU machine, in build/fetchop-bundle
   package         build a user's program against an install, a .deb and a git URL
-  systems         build with the newest g++, fmt and Boost, with libc++, and for Windows
+  systems         build with the newest fmt and Boost, and with libc++
   sanitize        run tests under the address, undefined-behaviour and thread sanitizers
   fuzz [SECONDS]  fuzz the .fop and .npy readers, for ten minutes by default
   soak            make a million mixed launches, and check that memory stays flat
@@ -205,7 +205,7 @@ package() {
 
 systems() {
   need_micromamba
-  need cmake ninja-build g++-mingw-w64-x86-64-posix
+  need ninja-build
   local work=$PWD/build/systems
   [[ -d $work/conda/conda-meta ]] ||
     micromamba create -q -y -p "$work/conda" -c conda-forge gxx clangxx libcxx-devel fmt \

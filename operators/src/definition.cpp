@@ -36,8 +36,7 @@ std::map<std::string, std::optional<Port::Reduction>> find_reductions(const Prog
 KernelData without_library_lines(KernelData kernel) {
   const auto forget = [&kernel](Position& position) {
     const std::string& file = kernel.files[position.file];
-    if (file.ends_with(".hpp") && file.find("fetchop/operators/") != std::string::npos)
-      position = {};
+    if (file.ends_with(".hpp") && file.contains("fetchop/operators/")) position = {};
   };
   forget(kernel.position);
   for (Symbol& symbol : kernel.symbols) forget(symbol.position);

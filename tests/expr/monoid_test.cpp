@@ -49,7 +49,7 @@ TEST(Monoid, CombineSplicesTheBodyOfAFunction) {
   const auto p = k.scalar<u32>("p");
   const auto q = k.scalar<u32>("q");
   const auto out = k.out<u32>("out", {1});
-  k.parallel(1, [&](Index) {
+  k.parallel(1, [&](const Index&) {
     const auto ir = p.handle().ir;
     const auto combined = gcd.monoid()->combine(*ir, p.handle().term.ids(), q.handle().term.ids());
     out[0] = Value<u32>{{ir, term::of(*ir, combined[0])}};
@@ -119,12 +119,12 @@ lowered kernel k {
 
 TEST(Monoid, AMatrixIsUpdatedByOneAtomic) {
   using Matrix = mat<i32, 4, 4>;
-  const auto largest =
-      reduction<Matrix>("largest", INT32_MIN, [](auto a, auto b) { return max(a, b); });
+  const auto largest = reduction<Matrix>("largest", INT32_MIN,
+                                         [](const auto& a, const auto& b) { return max(a, b); });
   Builder k{"k"};
   const auto values = k.in<Matrix>("values", {"n"});
   const auto peak = k.out<Matrix>("peak", {1});
-  k.parallel(k.extent("n"), [&](Index i) { atomic_reduce(&peak[0], largest, values[i]); });
+  k.parallel(k.extent("n"), [&](const Index& i) { atomic_reduce(&peak[0], largest, values[i]); });
   const Kernel kernel = k.finish();
 
   const ArrayEffects effects = analyse_effects(Ranges{*kernel})[kernel->find("peak").value()];

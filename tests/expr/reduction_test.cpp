@@ -78,14 +78,15 @@ TEST(Reductions, AnyBodyPrintsAsTextThatParsesToTheSameKernel) {
 }
 
 TEST(Reductions, TheBuilderMakesTheSameKernelAsText) {
-  const auto widest = reduction<f32>("widest", 0, [](auto a, auto b) { return maxmag(a, b); });
-  const auto least =
-      reduction<vec2<u32>>("least", ~u32{0}, [](auto a, auto b) { return min(a, b); });
+  const auto widest =
+      reduction<f32>("widest", 0, [](const auto& a, const auto& b) { return maxmag(a, b); });
+  const auto least = reduction<vec2<u32>>("least", ~u32{0},
+                                          [](const auto& a, const auto& b) { return min(a, b); });
   Builder k{"k"};
   const auto x = k.in<f32>("x", {"n"});
   const auto peak = k.out<vec2<f32>>("peak", {1});
   const auto low = k.out<vec2<u32>>("low", {1});
-  k.parallel(x.size(), [&](Index i) {
+  k.parallel(x.size(), [&](const Index& i) {
     atomic_reduce(&peak[0], widest, k.let("v", x[i]));
     atomic_reduce(low.at(0), least.exact(), cast<u32>(i));
   });
@@ -103,12 +104,12 @@ TEST(Reductions, TheBuilderMakesTheSameKernelAsText) {
 
 TEST(Reductions, NamesThatWouldCollideInTextAreNumbered) {
   const auto make_max = [] {
-    return reduction<u32>("max", 0, [](auto a, auto b) { return max(a, b); });
+    return reduction<u32>("max", 0, [](const auto& a, const auto& b) { return max(a, b); });
   };
   Builder k{"k"};
   const auto one = k.out<u32>("one", {1});
   const auto other = k.out<u32>("other", {1});
-  k.parallel(4, [&](Index) {
+  k.parallel(4, [&](const Index&) {
     atomic_reduce(&one[0], make_max(), 1);
     atomic_reduce(&other[0], make_max(), 2);
   });

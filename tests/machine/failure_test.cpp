@@ -59,7 +59,7 @@ TEST(MachineFaults, EachFailedCallGivesATypedErrorAndLeavesTheQueueUsable) {
       const bool may_recover = function == "clGetEventInfo" && message == "(nothing was thrown)";
       const char* const cause =
           function == "clBuildProgram" ? "could not build" : "CL_OUT_OF_HOST_MEMORY";
-      EXPECT_TRUE(may_recover || message.find(cause) != std::string::npos);
+      EXPECT_TRUE(may_recover || message.contains(cause));
       if (queue) {
         EXPECT_THAT(busy_program(*queue, op), ElementsAre(2, 0, 0, 4));
       }

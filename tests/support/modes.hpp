@@ -41,8 +41,7 @@ class OnDevice : public testing::Test {
 inline bool uses_forced_strategy(Queue& queue, const Kernel& kernel,
                                  const std::vector<Argument>& arguments,
                                  const LaunchOptions& options) {
-  return queue.explain(kernel, arguments, options).find("why: it was asked for") !=
-         std::string::npos;
+  return queue.explain(kernel, arguments, options).contains("why: it was asked for");
 }
 
 /// Runs each test in some modes. It fails if none of its launches has used the mode's strategy.

@@ -28,7 +28,7 @@ std::string why_not_used(std::string_view explanation, std::string_view array, S
     return text.substr(0, text.find(end));
   };
   const std::string_view section = part(explanation, fmt::format("\n{}: ", array), "\n\n");
-  if (section.find("why: it was asked for") != std::string_view::npos) return {};
+  if (section.contains("why: it was asked for")) return {};
   const std::string_view refusal = part(section, fmt::format("not {}: ", name_of(forced)), "\n");
   return fmt::format("the forced strategy was not used ({})",
                      refusal.empty() ? "explain gives no reason" : refusal);

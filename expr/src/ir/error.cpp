@@ -13,8 +13,8 @@ std::string prefix(Location where) {
 }  // namespace
 
 Error::Error(Location where, std::string_view cause, std::string_view excerpt)
-    : std::runtime_error{fmt::format("{}{}{}{}", prefix(where), cause, excerpt.empty() ? "" : "\n",
-                                     excerpt)},
+    : std::runtime_error{
+          fmt::format("{}{}{}{}", prefix(where), cause, excerpt.empty() ? "" : "\n", excerpt)},
       line_{where.line},
       column_{where.column},
       cause_begin_{prefix(where).size()},

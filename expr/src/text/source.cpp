@@ -23,7 +23,7 @@ Source::Source(std::string_view text, std::string_view file)
   if (text.size() > max_source_bytes)
     throw KernelError{{file, 1, 1},
                       fmt::format("a source may have at most {} MiB", max_source_bytes >> 20)};
-  if (text_.find('\0') != std::string_view::npos) {
+  if (text_.contains('\0')) {
     throw KernelError{{file, 1, 1}, "this is not UTF-8 text; if it is UTF-16, save it as UTF-8"};
   }
   for (std::size_t at = 0; at < text_.size(); ++at) {

@@ -157,7 +157,7 @@ class ArrayRef {
     return (*this)[first, rest...];
   }
 
-/// `&a(i, ...)`, for the fluent form `a.at(i).add(v)`.
+  /// `&a(i, ...)`, for the fluent form `a.at(i).add(v)`.
   template <class... Rest>
   auto at(const AnyInteger& first, const Rest&... rest) const {
     return detail::pointer_to<T, Space>(

@@ -65,8 +65,6 @@ constexpr void check_kind() {
   static_assert(fits || (kinds != Kinds::integers && kinds != Kinds::bits), "this needs integers");
 }
 
-
-
 }  // namespace detail
 
 /// A parameter that takes a device value of type `T`, or a host number, which becomes one.
@@ -88,13 +86,12 @@ struct Operand : detail::Input {
 /// A parameter that takes an integer of any type, from the device or the host.
 struct AnyInteger : detail::Input {
   template <class E>
-    
+
   AnyInteger(const E& given, Here here = Here::current()) : Input{detail::input(given, here)} {
     static_assert(is_integer(detail::described<E>().scalar),
                   "an integer is needed here; convert with cast<i64>(x)");
   }
-
-  };
+};
 
 namespace detail {
 
@@ -167,7 +164,9 @@ class Expression {
   }
   FETCHOP_COMPONENTS(const, *this)
   auto operator[](const AnyInteger& component) const { return read_entry({component}); }
-auto operator[](const AnyInteger& row, const AnyInteger& column) const { return (*this)(row, column); }
+  auto operator[](const AnyInteger& row, const AnyInteger& column) const {
+    return (*this)(row, column);
+  }
   auto operator()(const AnyInteger& row, const AnyInteger& column) const {
     return read_entry({row, column});
   }
