@@ -1,6 +1,7 @@
 // Each case must fail to compile, with the words in its comment among the compiler's.
 
 #include "fetchop/expr/builder.hpp"
+#include "fetchop/expr/reduction.hpp"
 #include "fetchop/runtime/queue.hpp"
 
 using namespace fetchop;
@@ -29,8 +30,8 @@ void misuse(Builder& k, const InputArray<i32>& keys, const GlobalArray<f32>& sum
   counts[i] += 0.5;
 #elif CASE == 9   // this assignment has no atomic form
   counts[i] %= 2;
-#elif CASE == 10  // write a.y, x.
-  counts[i, i] += 1;
+#elif CASE == 10  // an integer is needed here
+  counts[i, 0.5] += 1;
 #elif CASE == 11  // use and_then
   k.if_(i > 0 && i < 9, [] {});
 #elif CASE == 12  // use or_else

@@ -125,7 +125,7 @@ TEST_P(RealDriverAccuracy, HoldsWhereLoopsMakeTheUpdates) {
   // Only the first quarter of an item's updates go to the two hot cells.
   const auto sums = queue.allocate<f32>(20'000);
   run(over_n("extent n, out s: f32[m]", R"(for a in 0..64 { for b in 0..64 {
-        if m > b { s[a < 16 ? b % 2 : a * 64 + b] += 0.1; } } })"),
+        if m > i64(b) { s[a < 16 ? b % 2 : a * 64 + b] += 0.1; } } })"),
       named("n", 10'000), sums);
   EXPECT_THAT(reals(sums.slice(0, 0, 2)), testing::Each(is_sum_of(0.1F, 10'000 * 512)));
 }

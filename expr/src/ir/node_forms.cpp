@@ -19,7 +19,7 @@ constexpr auto forms = std::to_array<NodeForm>({
     {Op::tuple, "tuple", 2, max_operands},
     {Op::load, "load", 1, 1},
     {Op::peek, "peek", 1, 1, lowered_only},
-    {Op::locate, "locate", 1, 1, lowered_only},
+    {Op::locate, "locate", 1, 1},
     {Op::read, "read", 1, 1},
     {Op::store, "store", 2, 2},
     {Op::atomic, "atomic", 1, 3},

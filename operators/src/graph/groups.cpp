@@ -76,8 +76,15 @@ bool pays_to_fuse(const GraphState& graph, const Group& group) {
   };
   if (std::ranges::none_of(group, scatters)) return true;
 
+  const std::set<SymbolId> visible = graph.visible_arrays();
   const auto step_of = [&](const Group& nodes) {
-    return fuse_group(graph, nodes, "trial", [](SymbolId /*array*/) { return true; });
+    const auto is_seen_elsewhere = [&](SymbolId array) {
+      return visible.contains(array) ||
+             std::ranges::any_of(graph.nodes, [&](const GraphNode& other) {
+               return other.uses.contains(array) && !std::ranges::contains(nodes, &other);
+             });
+    };
+    return fuse_group(graph, nodes, "trial", is_seen_elsewhere);
   };
   const Program::Step together = step_of(group);
   const std::array apart{step_of({group.begin(), group.end() - 1}), step_of({group.back()})};
@@ -93,8 +100,12 @@ bool pays_to_fuse(const GraphState& graph, const Group& group) {
     };
     return cost(together) <= cost(apart[0]) + cost(apart[1]);
   };
+  // Whether a GPU runs the items once for each part of an array hangs on sizes that are only
+  // guessed.
+  Target gpu = Target::gpu();
+  gpu.model.window_share = 0;
   try {
-    return is_cheaper_on(Target::cpu()) && is_cheaper_on(Target::gpu());
+    return is_cheaper_on(Target::cpu()) && is_cheaper_on(gpu);
   } catch (const Error&) {
     // The assumed sizes do not suit these kernels, so nothing speaks against saving a pass.
     return true;
