@@ -48,7 +48,7 @@ class RandomGraph {
       case 1:
         return add("sqrt", map<f32>([](const auto& x) { return sqrt(abs(x)); }), {any_values()});
       case 2: return add("exp", map<f32>([](const auto& x) { return exp(-x); }), {any_values()});
-      case 3: return add("gather", gather<f32>(), {keys_, any_values()});
+      case 3: return add("gather", gather<f32>(), {any_values(), keys_});
       default:
         return add("product", map<f32, f32>([](const auto& a, const auto& b) { return a * b; }),
                    {any_values(), any_values()});

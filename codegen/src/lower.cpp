@@ -74,7 +74,8 @@ void legalize(Plan& plan, const Lowering& lowering, const PassObserver& observer
   if (target.cuts_loops_short)
     run("detect_cut_loops", [&](const Kernel& step) { return detect_cut_loops(step, plan); });
   run("describe_checks", [&](const Kernel& step) { return describe_checks(step, plan); });
-  if (target.is_cpu() && !analysis.lanes_cooperate)
+  // After a failed check, a batch reads cells that it ignores, which a simulator reports as races.
+  if (target.is_cpu() && !target.is_simulator && !analysis.lanes_cooperate)
     run("batch_checks", [&](const Kernel& step) { return batch_checks(step, target.model); });
   run("lower_faults", [&](const Kernel& step) { return lower_faults(step, target, plan); });
   run("close_barrier_regions", close_barrier_regions);

@@ -71,6 +71,21 @@ Id find_row_counter(const KernelData& kernel, SymbolId array, const ArrayEffects
   return counts && std::ranges::all_of(effects.accesses, has_counter) ? counter : Id::none;
 }
 
+/// The loads whose index comes from data.
+std::vector<Id> find_gathers(const KernelData& kernel) {
+  std::vector<Id> gathers;
+  PerNode<bool> is_from_data(kernel.nodes.size());
+  for (const Id id : kernel.body()) {
+    const Node& node = kernel[id];
+    if (node.op == Op::load && is_from_data[node[0]]) gathers.push_back(id);
+    is_from_data[id] =
+        is_read(node.op) || std::ranges::any_of(node.operands(), [&](Id operand) -> bool {
+          return is_from_data[operand];
+        });
+  }
+  return gathers;
+}
+
 i64 count_addresses(const KernelData& kernel, const ArrayEffects& effects) {
   std::set<decltype(Node::slots)> addresses;
   for (const Id access : effects.accesses) addresses.insert(kernel[kernel[access][0]].slots);
@@ -141,9 +156,10 @@ Analysis::Analysis(const Kernel& analysed, const Target& for_target, CompileOpti
       regions{find_regions(kernel, model())},
       lanes_cooperate{has_barrier_or_local_memory(kernel)},
       can_loop_over_groups{!kernel.has_groups() || !may_skip_barriers(kernel)},
+      gathers{find_gathers(kernel)},
       private_bytes{declared_bytes(kernel, Role::private_)},
       uncountable(kernel.symbols.size(), Id::none),
-      counting_operations(kernel.symbols.size()),
+      counting_costs(kernel.symbols.size()),
       fixed_addresses(kernel.symbols.size()),
       row_counters(kernel.symbols.size(), Id::none),
       own_counters(kernel.symbols.size()) {
@@ -157,8 +173,12 @@ Analysis::Analysis(const Kernel& analysed, const Target& for_target, CompileOpti
     if (array.used_old_value != Id::none && array.combines_by(AtomicOp::add)) {
       const Slice leading_to_it{kernel, kernel.body(), array.accesses};
       uncountable[id] = leading_to_it.obstacle();
-      for (const Id node : leading_to_it.nodes())
-        counting_operations[id] += arithmetic_in(kernel, node, model());
+      for (const Id node : leading_to_it.nodes()) {
+        counting_costs[id] += std::ranges::binary_search(gathers, node)
+                                  ? model().missed_update_cost
+                                  : static_cast<double>(arithmetic_in(kernel, node, model())) *
+                                        model().operation_cost;
+      }
     }
     if (array.fixed_cells) fixed_addresses[id] = count_addresses(kernel, array);
     if (kernel[id].is_global()) row_counters[id] = find_row_counter(kernel, id, array);

@@ -70,6 +70,8 @@ struct Analysis {
   bool lanes_cooperate = false;
   /// Whether a work-group can run several of the user's groups in turn, and go on afterwards.
   bool can_loop_over_groups = true;
+  /// The loads whose index comes from data. Their checks stand in the way of vector code.
+  std::vector<Id> gathers;
   i64 private_bytes = 0;
   /// The work-group size of code for a GPU.
   i64 lanes = 1;
@@ -78,8 +80,8 @@ struct Analysis {
   Id unrepeatable = Id::none;
   /// For each array whose old values are used: what stops its updates from being counted ahead.
   PerSymbol<Id> uncountable;
-  /// For each such array: the arithmetic that leads to its updates, which counting them runs again.
-  PerSymbol<i64> counting_operations;
+  /// For each such array: what it costs to run what leads to an update again, in order to count it.
+  PerSymbol<double> counting_costs;
   /// For each array whose indices all items share: how many different addresses it is accessed at.
   PerSymbol<i64> fixed_addresses;
   /// For each array: the last axis or a loop, if every access has it as the last index, as in

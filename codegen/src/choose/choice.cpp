@@ -35,7 +35,7 @@ class Chooser {
       for (const SymbolId id : updated_) schedule_.arrays[id].strategy = Strategy::serial;
       schedule_.distribution = Distribution::serial;
     }
-    double cost = cost_beside_atomics(analysis_, sizes_);
+    double cost = cost_beside_atomics(analysis_, sizes_, schedule_);
     for (const SymbolId id : updated_) {
       require_legal(id);
       complete(id);

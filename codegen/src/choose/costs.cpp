@@ -42,10 +42,28 @@ double fill_operations(const Analysis& analysis, const LaunchSizes& sizes) {
   return cells * analysis.model().fill_operations;
 }
 
+double floats_in_vector(const MachineModel& model) {
+  return real(model.vector_bytes / bytes_of(Scalar::f32));
+}
+
+/// Whether a CPU core computes several items at once. A real atomic prevents that, and so does a
+/// ticket that each item takes from the one before.
+bool is_vector_code(const Analysis& analysis, const LaunchSizes& sizes, const Schedule& schedule) {
+  if (!analysis.runs_in_chunks() || analysis.has_loops() || !analysis.gathers.empty()) return false;
+  for (const SymbolId id : schedule.arrays.keys()) {
+    const ArrayEffects& effects = analysis.effects[id];
+    const Strategy strategy = schedule.arrays[id].strategy;
+    const bool stays_atomic = effects.atomic != Id::none &&
+                              (strategy == Strategy::direct || strategy == Strategy::filtered);
+    if (stays_atomic || (effects.used_old_value != Id::none && sizes.arrays[id].sure_updates > 0))
+      return false;
+  }
+  return true;
+}
+
 /// Running what leads to an array's tickets once more.
 double counting_cost(const ArrayInLaunch& subject) {
-  return subject.updates() * real(subject.analysis.counting_operations[subject.array]) *
-         subject.model().operation_cost;
+  return subject.updates() * subject.analysis.counting_costs[subject.array];
 }
 
 /// The work-items of the main step, where its groups keep accumulators.
@@ -101,19 +119,24 @@ bool is_small(const Analysis& analysis, const LaunchSizes& sizes) {
          (sizes.predictable || sizes.items <= 1);
 }
 
-double cost_beside_atomics(const Analysis& analysis, const LaunchSizes& sizes) {
+double cost_beside_atomics(const Analysis& analysis, const LaunchSizes& sizes,
+                           const Schedule& schedule) {
   const MachineModel& model = analysis.model();
   double bytes = 0;
   for (const SymbolId id : analysis.kernel.symbols.keys()) {
     if (!analysis.effects[id].accesses.empty()) bytes += real(sizes.arrays[id].bytes);
   }
-  return model.step_cost + sizes.arithmetic * model.operation_cost +
+  // Each update also has its cell and its check to compute.
+  double operations = sizes.arithmetic;
+  for (const LaunchSizes::Array& array : sizes.arrays) operations += 2 * array.updates;
+  const double width = is_vector_code(analysis, sizes, schedule) ? floats_in_vector(model) : 1;
+  return model.step_cost + operations * model.operation_cost / width +
          bytes * model.streamed_byte_cost;
 }
 
 double idle_cost(const Analysis& analysis, const LaunchSizes& sizes) {
   // A body whose updates all go along rows is vector code.
-  double width = real(analysis.model().vector_bytes / bytes_of(Scalar::f32));
+  double width = floats_in_vector(analysis.model());
   for (const LaunchSizes::Array& array : sizes.arrays) {
     if (array.updates > 0) width = std::min(width, array.run);
   }

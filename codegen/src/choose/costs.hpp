@@ -24,7 +24,8 @@ Estimator estimate_ordered;
 
 /// What a launch costs beside its atomics: its step, its arithmetic, and reading and writing
 /// arrays.
-double cost_beside_atomics(const Analysis& analysis, const LaunchSizes& sizes);
+double cost_beside_atomics(const Analysis& analysis, const LaunchSizes& sizes,
+                           const Schedule& schedule);
 
 /// What the other cores could have done of that while one runs a serial launch.
 double idle_cost(const Analysis& analysis, const LaunchSizes& sizes);

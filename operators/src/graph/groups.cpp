@@ -66,15 +66,20 @@ bool stays_small(const GraphState& graph, const Group& group) {
 }
 
 /// Whether the last node and the others are expected to cost no more together than apart. One of
-/// them may rule out the other's best strategy. A graph does not know its device or its sizes yet,
-/// so this must hold on a CPU and on a GPU, for the sizes that `generate` assumes.
+/// them may rule out the other's best strategy, or its vector code. A graph does not know its
+/// device or its sizes yet, so this must hold on a CPU and on a GPU, for the sizes that `generate`
+/// assumes.
 bool pays_to_fuse(const GraphState& graph, const Group& group) {
   const auto scatters = [](const GraphNode* node) {
     return std::ranges::any_of(node->uses, [](const auto& use) {
       return use.second.writes && !use.second.is_elementwise;
     });
   };
-  if (std::ranges::none_of(group, scatters)) return true;
+  const auto calls_function = [](const GraphNode* node) {
+    return std::ranges::any_of(node->step.kernel->nodes, is_library_function, &Node::op);
+  };
+  if (std::ranges::none_of(group, scatters) && std::ranges::none_of(group, calls_function))
+    return true;
 
   const std::set<SymbolId> visible = graph.visible_arrays();
   const auto step_of = [&](const Group& nodes) {
