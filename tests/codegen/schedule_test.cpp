@@ -79,6 +79,16 @@ TEST(Schedules, NameAnArrayThatHasAShadowByItsOwnName) {
   EXPECT_EQ(generator.schedules(assumed_arguments(*sum)).front(), "a=partitioned");
 }
 
+TEST(Blocks, AreSplitForAFunctionAlone) {
+  const auto code = [](const std::string& operand) {
+    const Kernel kernel = parse_kernel(
+        over_n("in k: i32[n], in x: f32[n], out a: f32[m]", "a[k[i]] += " + operand + ";"));
+    return generate(kernel, Target::cpu(), {.schedule = "no-runs"}).source();
+  };
+  EXPECT_THAT(code("exp(x[i])"), HasSubstr("a_operands"));
+  EXPECT_THAT(code("-x[i]"), Not(HasSubstr("a_operands")));
+}
+
 TEST(Spellings, OfOneComputationGetTheSameCode) {
   const auto code = [](const std::string& text) {
     const std::string source = generate(parse_kernel(text), Target::cpu()).source();

@@ -33,6 +33,8 @@ bool has_enough_arithmetic(const Editor& editor, Id loop) {
     if (node.op == Op::item || (is_pure(node.op) && !counts[id])) continue;
     for (const Id operand : node.operands()) counts[operand] = true;
     if (is_operation(node.op) && node[1] != loop) ++balance;
+    if (is_library_function(node.op) && is_float(node.type))
+      balance += editor.model.slow_instruction_operations;
     if (node.op == Op::convert && is_float(kernel[node[0]].type) && !is_float(node.type)) ++balance;
     // Vector code has no branch to mispredict.
     if (node.op == Op::if_) balance += price;
