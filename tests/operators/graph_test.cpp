@@ -73,6 +73,23 @@ TEST(Fusion, StopsWhereOneOperatorWouldRuleOutAnothersStrategy) {
   EXPECT_EQ(kernels_with("atomic_xchg(&a[k[i] & 3], 1);"), 2);
 }
 
+TEST(Fusion, JoinsAGatherWithAScatterButNoFunctionWithAScan) {
+  Graph push{"push"};
+  const Wire sent =
+      push.apply(gather<f32>(), {push.in<f32>("x", {"m"}), push.in<i32>("from", {"n"})});
+  push.output(
+      "y", push.apply(scatter_reduce<f32>(), {push.in<i32>("to", {"n"}), push.apply(twice, {sent}),
+                                              named("bins", push.extent("m"))}));
+  EXPECT_EQ(push.finish().kernels().size(), 1);
+
+  Graph g{"both"};
+  const Wire keys = g.in<i32>("keys", {"n"});
+  g.output("powers",
+           g.apply(map<i32>([](const auto& key) { return exp(cast<f32>(key)); }), {keys}));
+  g.output("offsets", g.add(scan<i32>(), {keys})[0]);
+  EXPECT_EQ(g.finish().kernels().size(), 2);
+}
+
 TEST_F(Graphs, ReplayFromManyThreadsWithoutAllocating) {
   const Operator op = chain();
   const auto keys = queue.upload({0, 1, 1});

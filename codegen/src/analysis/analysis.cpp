@@ -71,17 +71,20 @@ Id find_row_counter(const KernelData& kernel, SymbolId array, const ArrayEffects
   return counts && std::ranges::all_of(effects.accesses, has_counter) ? counter : Id::none;
 }
 
-/// The loads whose index comes from data.
+/// The loads whose index comes from data, and differs between neighbouring items.
 std::vector<Id> find_gathers(const KernelData& kernel) {
   std::vector<Id> gathers;
+  PerNode<bool> varies(kernel.nodes.size());
   PerNode<bool> is_from_data(kernel.nodes.size());
+  varies[kernel.axes.back()] = true;
   for (const Id id : kernel.body()) {
     const Node& node = kernel[id];
     if (node.op == Op::load && is_from_data[node[0]]) gathers.push_back(id);
-    is_from_data[id] =
-        is_read(node.op) || std::ranges::any_of(node.operands(), [&](Id operand) -> bool {
-          return is_from_data[operand];
-        });
+    const auto any_operand = [&](const PerNode<bool>& has) {
+      return std::ranges::any_of(node.operands(), [&](Id operand) -> bool { return has[operand]; });
+    };
+    varies[id] = node.op == Op::read || any_operand(varies);
+    is_from_data[id] = (is_read(node.op) && varies[id]) || any_operand(is_from_data);
   }
   return gathers;
 }

@@ -46,10 +46,10 @@ double floats_in_vector(const MachineModel& model) {
   return real(model.vector_bytes / bytes_of(Scalar::f32));
 }
 
-/// Whether a CPU core computes several items at once. A real atomic prevents that, and so does a
+/// Whether a CPU core can work on several items at once. A real atomic prevents that, and so does a
 /// ticket that each item takes from the one before.
-bool is_vector_code(const Analysis& analysis, const LaunchSizes& sizes, const Schedule& schedule) {
-  if (!analysis.runs_in_chunks() || analysis.has_loops() || !analysis.gathers.empty()) return false;
+bool overlaps_items(const Analysis& analysis, const LaunchSizes& sizes, const Schedule& schedule) {
+  if (!analysis.runs_in_chunks()) return false;
   for (const SymbolId id : schedule.arrays.keys()) {
     const ArrayEffects& effects = analysis.effects[id];
     const Strategy strategy = schedule.arrays[id].strategy;
@@ -126,12 +126,13 @@ double cost_beside_atomics(const Analysis& analysis, const LaunchSizes& sizes,
   for (const SymbolId id : analysis.kernel.symbols.keys()) {
     if (!analysis.effects[id].accesses.empty()) bytes += real(sizes.arrays[id].bytes);
   }
-  // Each update also has its cell and its check to compute.
-  double operations = sizes.arithmetic;
-  for (const LaunchSizes::Array& array : sizes.arrays) operations += 2 * array.updates;
-  const double width = is_vector_code(analysis, sizes, schedule) ? floats_in_vector(model) : 1;
-  return model.step_cost + operations * model.operation_cost / width +
-         bytes * model.streamed_byte_cost;
+  const bool overlaps = overlaps_items(analysis, sizes, schedule);
+  const bool is_vector_code = overlaps && !analysis.has_loops() && analysis.gathers.empty();
+  double operations = sizes.arithmetic / (is_vector_code ? floats_in_vector(model) : 1);
+  // Otherwise each update waits for its index and its check.
+  for (const LaunchSizes::Array& array : sizes.arrays)
+    operations += overlaps ? 0 : 2 * array.updates;
+  return model.step_cost + operations * model.operation_cost + bytes * model.streamed_byte_cost;
 }
 
 double idle_cost(const Analysis& analysis, const LaunchSizes& sizes) {
