@@ -34,17 +34,18 @@ TEST(Monoid, ABuiltInIdentityLeavesAValueAsItIs) {
 }
 
 TEST(Monoid, CombineSplicesTheBodyOfAFunction) {
-  const auto gcd = reduction<u32>("gcd", 0, [](Builder& k, Value<u32> a, Value<u32> b) {
-    auto x = k.var("x", a);
-    auto y = k.var("y", b);
-    k.while_([&] { return y != 0; },
-             [&] {
-               const auto rest = k.let("rest", x % y);
-               x = y;
-               y = rest;
-             });
-    return Value<u32>{x};
-  });
+  const auto gcd =
+      reduction<u32>("gcd", 0, [](Builder& k, const Value<u32>& a, const Value<u32>& b) {
+        auto x = k.var("x", a);
+        auto y = k.var("y", b);
+        k.while_([&] { return y != 0; },
+                 [&] {
+                   const auto rest = k.let("rest", x % y);
+                   x = y;
+                   y = rest;
+                 });
+        return Value<u32>{x};
+      });
   Builder k{"k"};
   const auto p = k.scalar<u32>("p");
   const auto q = k.scalar<u32>("q");

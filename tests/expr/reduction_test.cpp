@@ -229,7 +229,7 @@ TEST(Reductions, ADeclarationOfTheWrongShapeIsRefused) {
               HasSubstr("must combine numbers, not bool"));
   EXPECT_THAT(refusal(declaring("f32", "0", "let c = a;")), HasSubstr("must end by returning f32"));
   EXPECT_THAT(message_of<KernelError>([] {
-                reduction<i32>("f", 0, [](Builder& k, auto a, auto b) {
+                reduction<i32>("f", 0, [](Builder& k, const auto& a, const auto& b) {
                   k.if_(a == 0, [&] { k.return_(); });
                   return a + b;
                 });
