@@ -28,10 +28,13 @@ class PrefixSum {
     editor_.add_step(Phase::count, workers_, editor_.looping_mapping(), [&](const Grid& grid) {
       editor_.enter(from, grid);
       for (auto& [cell, counter] : counters_) start_counting(counter, grid);
+      // A worker that faults must still give its count, or its tickets would be another's too.
+      if (keeps_order_) ir_.name(ir_.begin_block(Hint::catches_faults), "counted");
       replay_counting(
           from, kernel_.body(), updates_,
           [&](Id update) { add_to(counter_of(update).wanted, amount_of(editor_, from, update)); },
           [&](Id id) { return keeps_order_ ? std::nullopt : rank_items(from, grid, id); });
+      if (keeps_order_) ir_.end();
       when(grid.lane.equals(0), [&] {
         for (const auto& [cell, counter] : counters_)
           Reference::at(counter.firsts, grid.group)
