@@ -4,6 +4,7 @@
 
 #include <set>
 #include "analysis/slice.hpp"
+#include "emit/statements.hpp"
 
 namespace fetchop {
 namespace {
@@ -99,12 +100,11 @@ i64 count_addresses(const KernelData& kernel, const ArrayEffects& effects) {
 bool may_skip_barriers(const KernelData& kernel) {
   const auto is_read_on_device = [&](Id axis) { return kernel[axis][0] != kernel[axis][1]; };
   if (std::ranges::any_of(kernel.axes, is_read_on_device)) return true;
-  // Within the outermost statement that has a return, a barrier may come before it and yet follow.
+  // Whole statements are compared, since in a loop an earlier barrier runs again after the return.
   bool may_have_returned = false;
-  for (Id first = kernel.body().first; first != kernel.body().last;
-       first = next(kernel.statement_end(first))) {
+  for (const Id first : statements_in(kernel, kernel.launch)) {
     bool has_barrier = false;
-    for (const Id id : Keys<Id>{first, next(kernel.statement_end(first))}) {
+    for (const Id id : statement_at(kernel, first)) {
       may_have_returned = may_have_returned || kernel[id].op == Op::return_;
       has_barrier = has_barrier || kernel[id].op == Op::barrier ||
                     (kernel[id].op == Op::declare && kernel[kernel[id].symbol].role == Role::local);

@@ -54,7 +54,7 @@ Accumulator::Accumulator(const Monoid& monoid, Summation summation)
 /// In the floats' order, NaNs lie beyond both infinities. Turning the circle of integers by their
 /// number brings them all to the end that loses.
 i64 Accumulator::nan_shift() const {
-  const i64 nans = (i64{1} << (bytes_of(type()) == 4 ? 23 : 52)) - 1;
+  const i64 nans = nan_count(promoted(cell_type()));
   return original_->atomic == AtomicOp::max ? nans : -nans;
 }
 

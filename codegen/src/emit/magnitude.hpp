@@ -4,14 +4,16 @@
 
 namespace fetchop {
 
+/// How many NaNs of one sign `f32` or `f64` has.
+constexpr i64 nan_count(Scalar type) { return (i64{1} << (type == Scalar::f32 ? 23 : 52)) - 1; }
+
 /// Unsigned integers that are ordered as `maxmag` or `minmag` prefers floats: by magnitude, then by
 /// sign, and with the NaNs at the end that loses.
 class MagnitudeOrder {
  public:
   /// NaNs lie above all numbers, so for `maxmag` the circle of integers is turned by their number.
   MagnitudeOrder(Op op, Scalar type)
-      : type_{type},
-        turn_{op == Op::maxmag ? 2 * ((i64{1} << (type == Scalar::f32 ? 23 : 52)) - 1) : 0} {}
+      : type_{type}, turn_{op == Op::maxmag ? 2 * nan_count(type) : 0} {}
 
   [[nodiscard]] IrValue rank(IrValue value) const {
     const IrValue magnitude = value.bits() << 1;

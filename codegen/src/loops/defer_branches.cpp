@@ -3,6 +3,7 @@
 
 #include "analysis/slice.hpp"
 #include "fetchop/expr/term.hpp"
+#include "loops/blocks.hpp"
 #include "loops/passes.hpp"
 #include "loops/prefetch.hpp"
 
@@ -96,10 +97,10 @@ class BranchFinder {
            (kernel_[array].is_array_parameter() && effects_[array].is_reduction());
   }
 
-  [[nodiscard]] bool can_move(Id id, const Side& side, Id branch, bool is_last) const {
+  [[nodiscard]] bool can_move(Id id, const Side& side, bool is_last) const {
     const Node& node = kernel_[id];
-    if (node.op == Op::leave && node[0] < branch) return is_last && blocks_.contains(node[0]);
-    if (node.op == Op::assign && node[0] < branch) return is_last;
+    if (node.op == Op::leave && node[0] < side.branch) return is_last && blocks_.contains(node[0]);
+    if (node.op == Op::assign && node[0] < side.branch) return is_last;
     if (!is_access(node.op)) return true;
     const SymbolId array = kernel_.array_of(id);
     if (kernel_[array].role != Role::private_)
@@ -123,7 +124,7 @@ class BranchFinder {
     for (Side& side : branch.sides) {
       std::vector<Id> earlier;
       for (const Id id : kernel_.inside(side.marker)) {
-        if (!can_move(id, side, marker, is_last)) return std::nullopt;
+        if (!can_move(id, side, is_last)) return std::nullopt;
         if (kernel_[id].op == Op::leave) continue;
         std::ranges::copy_if(kernel_[id].operands(), std::back_inserter(earlier),
                              [marker](Id operand) { return operand < marker; });
@@ -228,8 +229,8 @@ class StripLoop {
     replay_replacing(from_, kernel_.inside(loop_), [&](Id id) {
       const auto branch = std::ranges::find(branches_, id, &Branch::marker);
       if (branch == branches_.end()) return false;
+      if (branch->test) return true;
       for (const Side& side : branch->sides) {
-        if (branch->test) break;
         const IrValue flag = is_taken(side).to(Scalar::u8);
         Reference::at(side.flags, place).set(flag);
       }
@@ -324,8 +325,7 @@ Program defer_branches(const Program& program, const Lowering& lowering) {
   if (!lowering.schedule.has_workers() || !lowering.analysis.runs_in_chunks()) return program;
   Editor editor{program, lowering};
   const KernelData& kernel = editor.main;
-  const Id loop =
-      find_nodes(kernel.body(), [&](Id id) { return has_hint(kernel[id], Hint::items); }).front();
+  const Id loop = loops_with(kernel, Hint::items).front();
   BranchFinder finder{editor, loop};
   if (find_nodes(kernel.inside(loop), [&](Id id) { return finder.takes_ticket(id); }).empty())
     return program;
